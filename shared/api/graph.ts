@@ -14,6 +14,9 @@ export interface JobGraph {
   readonly partitions: number;
   readonly grouper: Grouper;
   readonly halts: boolean;
+  /** Absent if the job says neither `true` nor `false`. */
+  readonly strict: boolean | undefined;
+  readonly timeoutMs: number | undefined;
   /** In the order declared, so each node comes after all that feed it. */
   readonly nodes: GraphNode[];
   readonly inputs: Map<string, InputDefinition>;

@@ -19,6 +19,11 @@ export interface InputOptions<T> {
   readonly maxAhead?: Duration;
   /** The quiet time after which a caught-up shard stops holding the watermark. `'1m'` by default. */
   readonly idle?: Duration | 'never';
+  /**
+   * When every shard is idle, time stands still for this long, so that the backlog of a shorter outage is not late.
+   * It then runs on with the clock, that far behind. By default `'forever'` in a `strict` job, and otherwise `'0s'`.
+   */
+  readonly maxOutage?: Duration | 'forever';
   /** By default JSON: gzipped or not, one value or one on each line. */
   readonly decode?: Decoder;
   /** Read this input to its tip before any other. */
@@ -33,16 +38,31 @@ export interface InputDefinition extends Pick<InputOptions<unknown>, 'schema' | 
   readonly maxAheadMs: number;
   /** Infinite for `'never'`. */
   readonly idleMs: number;
+  /** Infinite for `'forever'`. */
+  readonly maxOutageMs: number;
+  /** Whether the job is `strict`. */
+  readonly strict: boolean;
   readonly bootstrap: boolean;
   readonly broadcast: boolean;
 }
 
-const OPTIONS = ['schema', 'key', 'time', 'maxDelay', 'maxAhead', 'idle', 'decode', 'bootstrap', 'broadcast'];
+const OPTIONS = [
+  'schema',
+  'key',
+  'time',
+  'maxDelay',
+  'maxAhead',
+  'idle',
+  'maxOutage',
+  'decode',
+  'bootstrap',
+  'broadcast',
+];
 
-export function defineInput(name: string, options: InputOptions<unknown>): InputDefinition {
+export function defineInput(name: string, options: InputOptions<unknown>, strict = false): InputDefinition {
   const owner = `Input "${name}"`;
   checkOptions(options, OPTIONS, owner);
-  const { schema, key, time, decode, idle = '1m' } = options;
+  const { schema, key, time, decode, idle = '1m', maxOutage = strict ? 'forever' : '0s' } = options;
   checkSchema(schema, owner);
   for (const [option, fn] of Object.entries({ key, time, decode })) {
     if (fn !== undefined) checkFunction(fn, `${owner}: ${option}`);
@@ -56,6 +76,8 @@ export function defineInput(name: string, options: InputOptions<unknown>): Input
     maxDelayMs: durationMs(options.maxDelay ?? '0s', `${owner}: maxDelay`),
     maxAheadMs: durationMs(options.maxAhead ?? '1h', `${owner}: maxAhead`),
     idleMs: idle === 'never' ? Number.POSITIVE_INFINITY : durationMs(idle, `${owner}: idle`),
+    maxOutageMs: maxOutage === 'forever' ? Number.POSITIVE_INFINITY : durationMs(maxOutage, `${owner}: maxOutage`),
+    strict,
     bootstrap: checkChoice(options.bootstrap ?? false, [true, false], `${owner}: bootstrap`),
     broadcast: checkChoice(options.broadcast ?? false, [true, false], `${owner}: broadcast`),
   };

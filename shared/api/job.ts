@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { byPartition, type Grouper } from '../plan/groupers.ts';
 import { checkChoice, checkFunction, checkName, checkOptions, checkSchema } from './checks.ts';
 import type { Context } from './context.ts';
-import { positiveDuration } from './duration.ts';
+import { type Duration, positiveDuration } from './duration.ts';
 import { DefinitionError, show } from './errors.ts';
 import {
   addStored,
@@ -35,6 +35,14 @@ export interface JobOptions {
   readonly grouper?: Grouper;
   /** `'halt'` stops at a bad record, late ones aside, until a fix is deployed. By default it becomes a dead letter. */
   readonly onError?: 'dead-letter' | 'halt';
+  /**
+   * Changes the defaults that can cost records: no record moves the watermark past its own arrival, `maxOutage` is
+   * `'forever'`, and a time before 1973 or a JSON whole number that a double would change is a dead letter.
+   * Off by default. It may be turned on for a deployed job.
+   */
+  readonly strict?: boolean;
+  /** The longest that one value's handlers may take. By default three quarters of the function's time-out. */
+  readonly timeout?: Duration;
 }
 
 /** One handler module: its inputs, state, windows and outputs. Names identify what is stored, so keep them. */
@@ -76,7 +84,7 @@ export function defineJob(name: string, options: JobOptions): Job {
     name,
     input: <T>(input: string, inputOptions: InputOptions<T> = {}): Source<T> => {
       claimStreamName(graph, input, 'an input');
-      graph.inputs.set(input, defineInput(input, inputOptions as InputOptions<unknown>));
+      graph.inputs.set(input, defineInput(input, inputOptions as InputOptions<unknown>, graph.strict));
       return inputSource(graph, input);
     },
     output: (output, outputOptions = {}) => addOutput(graph, output, streamOutput(output, outputOptions)),
@@ -108,8 +116,8 @@ export function defineJob(name: string, options: JobOptions): Job {
 function emptyGraph(name: string, options: JobOptions): JobGraph {
   checkName(name, 'a job');
   const owner = `Job "${name}"`;
-  checkOptions(options, ['partitions', 'grouper', 'onError'], owner);
-  const { partitions, grouper = byPartition(), onError = 'dead-letter' } = options;
+  checkOptions(options, ['partitions', 'grouper', 'onError', 'strict', 'timeout'], owner);
+  const { partitions, grouper = byPartition(), onError = 'dead-letter', strict, timeout } = options;
   if (!Number.isInteger(partitions) || partitions < 1 || partitions > MAX_PARTITIONS) {
     throw new DefinitionError(
       `${owner}: partitions is ${show(partitions)}. Give a whole number from 1 to ${MAX_PARTITIONS}; it can never change.`,
@@ -121,6 +129,8 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
     partitions,
     grouper,
     halts: checkChoice(onError, ['dead-letter', 'halt'], `${owner}: onError`) === 'halt',
+    strict: strict === undefined ? undefined : checkChoice(strict, [true, false], `${owner}: strict`),
+    timeoutMs: timeout === undefined ? undefined : positiveDuration(timeout, `${owner}: timeout`),
     nodes: [],
     inputs: new Map(),
     outputs: new Map(),
