@@ -1,4 +1,5 @@
 import type { JobGraph, OutputDefinition } from '../api/graph.ts';
+import { rejectionsIn } from '../log/sink-result.ts';
 
 interface Sent {
   readonly json: string;
@@ -48,8 +49,10 @@ export class Outputs {
       write: async (batch) => {
         const ids = batch.map(({ id }) => id);
         for (const { id, value } of batch) this.offer(sink.name, id, JSON.stringify(value));
-        await sink.write?.(batch);
-        for (const id of ids) this.deliver(sink.name, id);
+        const result = await sink.write?.(batch);
+        const rejected = rejectionsIn(result, sink.name, ids);
+        for (const id of ids) if (!rejected.has(id)) this.deliver(sink.name, id);
+        return result;
       },
     };
   }
