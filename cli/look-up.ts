@@ -53,12 +53,12 @@ export async function lookUp(job: JobReader, plan: Plan, { state, key, limit }: 
 
 function definitionOf(plan: Plan, name: string): StateDefinition {
   const readable = readableStates(plan);
-  const { kind, shape = '' } = readable.find((state) => state.name === name) ?? {};
+  const { kind, layout } = readable.find((state) => state.name === name) ?? {};
   if (kind === undefined) {
     const others = readable.length > 0 ? `Use one of: ${readable.map((state) => state.name).join(', ')}.` : '';
     throw new UsageError(`Job "${plan.job}" has no value, map, list, set or shared store "${name}". ${others}`);
   }
   // An entry carries its own expiry, so reading needs no ttl.
-  const per = shape.includes('per task') ? 'task' : 'key';
+  const per = layout && 'per' in layout ? layout.per : 'key';
   return { kind: kind as StateDefinition['kind'], name, job: plan.job, per, schema: undefined, ttlMs: undefined };
 }

@@ -1,3 +1,4 @@
+import { encodePlan } from '../../shared/formats/stored-plan.ts';
 import type { Plan, PlannedGroup } from '../../shared/plan/plan.ts';
 import { planWarnings } from '../../shared/plan/warnings.ts';
 import { loadJob } from '../load-job.ts';
@@ -22,7 +23,7 @@ function withSlices(plan: Plan): object {
     ...group,
     slices: group.tasks.flatMap(({ partition, inputs }) => inputs.map((input) => ({ input, partition }))),
   }));
-  return { ...plan, groups };
+  return { ...encodePlan(plan), groups };
 }
 
 export function describePlan(plan: Plan): string[] {

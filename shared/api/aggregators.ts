@@ -144,16 +144,37 @@ export function combine(aggregate: unknown, owner: string): AnyAggregator {
   if (declared.length === 0 || !declared.every(([, part]) => isAggregator(part))) {
     throw new DefinitionError(`${owner}: aggregate must be an aggregator, such as count(), or a record of them.`);
   }
-  // Accumulators are laid out by sorted name, so reordering the fields in the source changes nothing stored.
-  const fields = (declared as [string, AnyAggregator][]).toSorted(([a], [b]) => (a < b ? -1 : 1));
+  const fields = sortedFields(aggregate as object);
   const parts = fields.map(([, part]) => part);
   const places = declared.map(([name]) => [name, fields.findIndex(([other]) => other === name)] as const);
   const combined: Aggregator<unknown, unknown[], object> = {
-    kind: `{${fields.map(([name, part]) => `${name}: ${part.kind}`).join(', ')}}`,
+    kind: 'record',
     init: () => parts.map((part) => part.init()),
     add: (all, value, time) => parts.map((part, at) => part.add(all[at], value, time)),
     merge: (earlier, later) => parts.map((part, at) => part.merge(earlier[at], later[at])),
     result: (all) => Object.fromEntries(places.map(([name, at]) => [name, parts[at]?.result(all[at])])),
   };
   return combined;
+}
+
+/** Accumulators are laid out by sorted name, so reordering the fields in the source changes nothing stored. */
+function sortedFields(record: object): [string, AnyAggregator][] {
+  return Object.entries(record).toSorted(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** How a window's accumulator is stored: one aggregator's, or an array with one for each of a record's fields. */
+export type AggregateLayout = ({ readonly kind: string } | { readonly fields: readonly AggregateField[] }) & {
+  /** It was read from format 1's text, in which a field's name can look like the end of another field. */
+  readonly inferred?: true;
+};
+
+interface AggregateField {
+  readonly name: string;
+  readonly kind: string;
+}
+
+/** `aggregate` is an option that `combine` has accepted. */
+export function aggregateLayoutOf(aggregate: unknown): AggregateLayout {
+  if (isAggregator(aggregate)) return { kind: String(aggregate.kind) };
+  return { fields: sortedFields(aggregate as object).map(([name, { kind }]) => ({ name, kind: String(kind) })) };
 }

@@ -1,4 +1,4 @@
-import { type AnyAggregator, combine } from './aggregators.ts';
+import { type AggregateLayout, type AnyAggregator, aggregateLayoutOf, combine } from './aggregators.ts';
 import { checkChoice, checkOptions } from './checks.ts';
 import { type Duration, durationMs, positiveDuration } from './duration.ts';
 import { DefinitionError, show } from './errors.ts';
@@ -66,6 +66,7 @@ export interface WindowDefinition {
   readonly name: string;
   readonly shape: WindowShape;
   readonly aggregator: AnyAggregator | undefined;
+  readonly aggregateLayout: AggregateLayout | undefined;
   readonly changes: boolean;
   readonly per: 'key' | 'task';
   readonly latenessMs: number;
@@ -104,6 +105,7 @@ export function defineWindow(name: string, options: WindowOptions & { aggregate?
     name,
     shape,
     aggregator: options.aggregate === undefined ? undefined : combine(options.aggregate, owner),
+    aggregateLayout: options.aggregate === undefined ? undefined : aggregateLayoutOf(options.aggregate),
     changes: checkChoice(options.changes ?? false, [true, false], `${owner}: changes`),
     per: checkChoice(options.per ?? 'key', ['key', 'task'], `${owner}: per`),
     latenessMs: durationMs(options.allowedLateness ?? '0s', `${owner}: allowedLateness`),

@@ -1,5 +1,7 @@
+import type { Entries } from './entries.ts';
 import type { Lane, Sender, TaskClocks } from './progress.ts';
 import type { KeyRange } from './state-keys.ts';
+import { plainCodec } from './versions.ts';
 
 /** All that a log's commits up to `folded` came to. Replacing it is the one atomic step of a fold. */
 export interface Checkpoint {
@@ -75,3 +77,8 @@ export interface Draft {
   /** The version of the checkpoint that the fold began from. */
   readonly base: number;
 }
+
+export const CHECKPOINT = plainCodec<Checkpoint | CheckpointOverflow>('checkpoint');
+export const DRAFT = plainCodec<Draft>('draft');
+export const FILE_PAGE = plainCodec<Entries>('file');
+export const FILE_INDEX = plainCodec<FileIndex>('file');

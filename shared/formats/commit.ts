@@ -2,6 +2,7 @@ import { decodeEntries, type Entries, encodeEntries, lengthen, shorten } from '.
 import type { Frame } from './frame.ts';
 import type { Lane, Sender, TaskClocks } from './progress.ts';
 import type { KeyRange } from './state-keys.ts';
+import type { Codec } from './versions.ts';
 
 /** One atomic changelog entry. Commit `n + 1` is written only once the effects of commit `n` are published. */
 export interface Commit {
@@ -77,9 +78,7 @@ export interface StoredCommit extends Omit<Commit, 'effects'> {
   readonly frames?: readonly Frame[];
 }
 
-export function encodeCommit(commit: Commit): string {
-  return JSON.stringify(storedCommit(commit));
-}
+export const COMMIT: Codec<Commit, StoredCommit> = { kind: 'commit', encode: storedCommit, decode: decodeCommit };
 
 export function storedCommit({ effects: { outputs, frames }, tasks, ...rest }: Commit): StoredCommit {
   return {

@@ -1,6 +1,18 @@
 import type { Deployment } from '../deploy/wiring.ts';
+import type { Placement } from '../plan/layout.ts';
 import type { PlannedState } from '../plan/plan.ts';
+import { DamagedError } from './envelope.ts';
+import { parsePlacement, placementText } from './format-1-text.ts';
 import type { Leader } from './regions.ts';
+import {
+  decodeDeployment,
+  decodeState,
+  encodeDeployment,
+  encodeState,
+  type StoredDeployment,
+  type StoredState,
+} from './stored-plan.ts';
+import type { Codec } from './versions.ts';
 
 /** The one item that says which plan is running. Only the coordinator and the standby function write it. */
 export interface Control {
@@ -32,8 +44,45 @@ export interface InputOrigin {
   readonly stream: string;
   /** Absent if it starts at its oldest record. */
   readonly startAt?: number;
-  /** How its records are placed in tasks, which decides what its cursors mean. */
-  readonly placement: string;
+  readonly placedBy: Placement;
   /** A bootstrap input's tip is the records that had arrived by this time. */
   readonly deployedAt: number;
+}
+
+/** The first release wrote only `placement`, and needs it after a rollback. It is read only where `placedBy` is absent. */
+interface StoredOrigin extends Omit<InputOrigin, 'placedBy'> {
+  readonly placement: string;
+  readonly placedBy?: Placement;
+}
+
+export interface StoredControl extends Omit<Control, 'deployment' | 'inputs' | 'dormant' | 'unfenced'> {
+  readonly deployment: StoredDeployment;
+  readonly inputs: readonly StoredOrigin[];
+  readonly dormant: readonly StoredState[];
+  readonly unfenced?: Pick<StoredControl, 'epoch' | 'deployment'>;
+}
+
+/** Fields are only ever added, so that a failed upgrade of Millrace can roll back to the coordinator before it. */
+export const CONTROL: Codec<Control, StoredControl> = {
+  kind: 'control',
+  encode: ({ deployment, inputs, dormant, unfenced, ...rest }) => ({
+    ...rest,
+    deployment: encodeDeployment(deployment),
+    inputs: inputs.map((origin) => ({ ...origin, placement: placementText(origin.placedBy) })),
+    dormant: dormant.map(encodeState),
+    ...(unfenced && { unfenced: { ...unfenced, deployment: encodeDeployment(unfenced.deployment) } }),
+  }),
+  decode: ({ deployment, inputs, dormant, unfenced, ...rest }) => ({
+    ...rest,
+    deployment: decodeDeployment(deployment),
+    inputs: inputs.map(decodeOrigin),
+    dormant: dormant.map(decodeState),
+    ...(unfenced && { unfenced: { ...unfenced, deployment: decodeDeployment(unfenced.deployment) } }),
+  }),
+};
+
+function decodeOrigin({ placement, ...origin }: StoredOrigin): InputOrigin {
+  const placedBy = origin.placedBy ?? parsePlacement(placement);
+  if (placedBy === undefined) throw new DamagedError(`The stored input "${origin.name}"`, 'has no known placement');
+  return { ...origin, placedBy };
 }

@@ -2,9 +2,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { messageOf } from '../api/errors.ts';
 import type { Item, ItemKey } from '../ports/table.ts';
 import { fileItemKey } from './item-keys.ts';
-
-/** The version of every stored item and frame. A reader opens all versions up to its own. */
-export const FORMAT = 1;
+import { type Codec, type FormatKind, VERSIONS } from './versions.ts';
 
 /** Leaves room under DynamoDB's 400 KB for keys and attributes. */
 const MAX_BODY_BYTES = 380 * 1024;
@@ -41,10 +39,22 @@ export function unpack<T>(bytes: Uint8Array, thing: string): T {
   }
 }
 
-export function checkFormat(format: number | undefined, thing: string): void {
-  if (format !== undefined && format >= 1 && format <= FORMAT) return;
-  if (format === undefined || !(format > FORMAT)) throw new DamagedError(thing, 'has no format version');
-  throw new Error(`${thing} has format ${format}, and this Millrace reads up to ${FORMAT}. Upgrade Millrace.`);
+/** Returns the version, if this Millrace can read it. */
+export function checkVersion(kind: FormatKind, version: number | undefined, thing: string): number {
+  if (version === undefined || !(version >= 1)) throw new DamagedError(thing, 'has no format version');
+  if (version <= VERSIONS[kind]) return version;
+  throw new Error(
+    `${thing} has ${kind} format ${version}, and this Millrace reads up to ${VERSIONS[kind]}. Upgrade Millrace.`,
+  );
+}
+
+export function packAs<T>(codec: Codec<T>, value: T): Uint8Array {
+  return pack(JSON.stringify(codec.encode(value)));
+}
+
+/** The attributes of an item that holds one whole value. */
+export function itemContent<T>(codec: Codec<T>, value: T): Pick<Item, 'format' | 'body'> {
+  return { format: VERSIONS[codec.kind], body: packAs(codec, value) };
 }
 
 /** Cuts bytes into bodies that each fit an item. */
@@ -53,15 +63,15 @@ export function splitBody(bytes: Uint8Array): Uint8Array[] {
   return Array.from({ length: count }, (_, at) => bytes.subarray(at * MAX_BODY_BYTES, (at + 1) * MAX_BODY_BYTES));
 }
 
-export function fileItems(file: string, bodies: readonly Uint8Array[]): Item[] {
-  return bodies.map((body, item) => ({ ...fileItemKey(file, item), format: FORMAT, body }));
+export function fileItems(kind: FormatKind, file: string, bodies: readonly Uint8Array[]): Item[] {
+  return bodies.map((body, item) => ({ ...fileItemKey(file, item), format: VERSIONS[kind], body }));
 }
 
 /** Opens the document that these items hold between them. */
-export function unpackItems<T>(first: Item, rest: readonly Item[] = []): T {
+export function unpackItems<T>(codec: Codec<T>, first: Item, rest: readonly Item[] = []): T {
   const bodies = [first, ...rest].map((item) => {
-    checkFormat(item.format, itemName(item));
+    checkVersion(codec.kind, item.format, itemName(item));
     return item.body ?? new Uint8Array();
   });
-  return unpack(Buffer.concat(bodies), itemName(first));
+  return codec.decode(unpack(Buffer.concat(bodies), itemName(first)), first.format);
 }

@@ -86,7 +86,41 @@ export const checkpoint = shape({
   garbage: few(shape({ id: text, items: counter, since: time })),
 });
 
-const state = shape({ name: text, kind: fc.constantFrom('value', 'window'), shape: text, fedBy: few(text) });
+const per = fc.constantFrom('key', 'task');
+const span = fc.oneof(fc.integer({ min: 1 }), fc.double({ min: 0.001, max: 1e22, noNaN: true }));
+const records = shape({ count: fc.integer({ min: 1 }) });
+const extent = fc.oneof(shape({ ms: span }), records);
+const windowShape = fc.oneof(
+  shape({ kind: fc.constant('time'), sizeMs: span, slideMs: span }),
+  shape({ kind: fc.constant('session'), gapMs: span }),
+  shape({ kind: fc.constant('count'), size: records, slide: extent }),
+  shape({ kind: fc.constant('count'), size: extent, slide: records }),
+);
+const aggregatorKind = fc.constantFrom('count', 'sum', 'mean', 'min', 'max', 'first', 'last', 'custom');
+
+/** Every layout that a job can declare, given the names that its aggregates' fields may have. */
+export function layouts(fieldName) {
+  const fields = fc.array(shape({ name: fieldName, kind: aggregatorKind }), { minLength: 1, maxLength: 3 });
+  const aggregate = fc.oneof(shape({ kind: aggregatorKind }), shape({ fields }));
+  const window = { kind: fc.constant('window'), shape: windowShape, per, bucketMs: span };
+  const join = fc.tuple(fc.boolean(), fc.integer(), fc.nat()).map(([outer, fromMs, length]) => {
+    return { kind: 'join', outer, fromMs, toMs: fromMs + length, bucketMs: Math.max(60_000, length) };
+  });
+  return fc.oneof(
+    shape({ kind: fc.constantFrom('timer', 'shared') }),
+    shape({ kind: fc.constant('value'), per }),
+    shape({ kind: fc.constantFrom('map', 'list', 'set'), per, hasTtl: fc.boolean() }),
+    shape({ ...window, changes: fc.boolean() }),
+    { weight: 4, arbitrary: shape({ ...window, changes: fc.constant(false), aggregate }) },
+    join,
+  );
+}
+
+const placedBy = fc.constantFrom('shuffle', 'broadcast', 'payload', 'partition-key');
+const state = shape({ name: text, layout: layouts(text), fedBy: few(text) }).map((declared) => ({
+  ...declared,
+  kind: declared.layout.kind,
+}));
 const group = shape({ name: text, tasks: few(shape({ partition, inputs: few(text) })) });
 
 export const control = shape(
@@ -98,7 +132,7 @@ export const control = shape(
       streams: fc.dictionary(text, text, { maxKeys: 3, noNullPrototype: true }),
       flushEveryMs: counter,
     }),
-    inputs: few(shape({ name: text, stream: text, placement: text, deployedAt: time }, { startAt: time })),
+    inputs: few(shape({ name: text, stream: text, placedBy, deployedAt: time }, { startAt: time })),
     dormant: few(state),
   },
   { opening: counter },

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { damage, SEEDED } from '../records/records.fixture.ts';
-import { DamagedError, FORMAT } from './envelope.ts';
+import { DamagedError } from './envelope.ts';
 import { expectIntactOrNamed, frame } from './formats.fixture.ts';
 import { decodeFrame, encodeFrame, framePartition } from './frame.ts';
+import { VERSIONS } from './versions.ts';
 
 const FORMAT_AT = 2;
 const bytesOf = (value) => Buffer.from(encodeFrame(value));
@@ -23,7 +24,7 @@ describe('a frame', () => {
     await fc.assert(
       fc.asyncProperty(frame, damage, async (value, harm) => {
         const bytes = harm(bytesOf(value));
-        fc.pre(!(bytes[FORMAT_AT] > FORMAT));
+        fc.pre(!(bytes[FORMAT_AT] > VERSIONS.frame));
         await expectIntactOrNamed(() => decodeFrame(bytes, 'Record 7'), value, 'Record 7');
       }),
       SEEDED,
@@ -43,9 +44,9 @@ describe('a frame', () => {
 
   it('of a later format asks for an upgrade', () => {
     const bytes = bytesOf(fc.sample(frame, SEEDED)[0]);
-    bytes[FORMAT_AT] = FORMAT + 1;
+    bytes[FORMAT_AT] = VERSIONS.frame + 1;
 
-    expect(() => decodeFrame(bytes, 'Record 7')).toThrow(/^Record 7 has format \d+.*Upgrade Millrace/);
+    expect(() => decodeFrame(bytes, 'Record 7')).toThrow(/^Record 7 has frame format \d+.*Upgrade Millrace/);
   });
 
   it("is not found in a stranger's record", () => {

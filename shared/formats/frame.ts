@@ -1,4 +1,5 @@
-import { checkFormat, DamagedError, FORMAT, pack, unpack } from './envelope.ts';
+import { checkVersion, DamagedError, packAs, unpack } from './envelope.ts';
+import { plainCodec, VERSIONS } from './versions.ts';
 
 /** A value in a shuffle. `laneWatermark` is that of the lane it first came from, by which its lateness is judged. */
 export type ShuffledValue = readonly [key: string, time: number, laneWatermark: number, id: string, json: string];
@@ -26,24 +27,26 @@ export const MAX_FRAME_BYTES = 1000 * 1024;
 const MAGIC = 0x4d53;
 const HEADER_BYTES = 5;
 
+const FRAME = plainCodec<Frame>('frame');
+
 export function encodeFrame(frame: Frame): Uint8Array {
   const header = Buffer.alloc(HEADER_BYTES);
   header.writeUInt16BE(MAGIC, 0);
-  header.writeUInt8(FORMAT, 2);
+  header.writeUInt8(VERSIONS.frame, 2);
   header.writeUInt16BE(frame.partition, 3);
-  return Buffer.concat([header, pack(JSON.stringify(frame))]);
+  return Buffer.concat([header, packAs(FRAME, frame)]);
 }
 
 /** `thing` names the record in an error. */
 export function framePartition(bytes: Buffer, thing: string): number {
   if (bytes.length < HEADER_BYTES || bytes.readUInt16BE(0) !== MAGIC) throw new DamagedError(thing, 'is not a frame');
-  checkFormat(bytes.readUInt8(2), thing);
+  checkVersion('frame', bytes.readUInt8(2), thing);
   return bytes.readUInt16BE(3);
 }
 
 export function decodeFrame(bytes: Buffer, thing: string): Frame {
   const partition = framePartition(bytes, thing);
-  const frame = unpack<Frame>(bytes.subarray(HEADER_BYTES), thing);
+  const frame = FRAME.decode(unpack(bytes.subarray(HEADER_BYTES), thing), bytes.readUInt8(2));
   if (frame.partition !== partition) throw new DamagedError(thing, 'has a damaged header');
   return frame;
 }

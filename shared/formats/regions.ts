@@ -1,9 +1,10 @@
 import type { Proof } from './calls.ts';
 import type { Checkpoint, FileRef } from './checkpoint.ts';
 import type { Emitted, StoredCommit } from './commit.ts';
-import type { Control } from './control.ts';
-import { checkFormat, DamagedError, FORMAT, pack, unpack } from './envelope.ts';
+import { CONTROL, type Control, type StoredControl } from './control.ts';
+import { checkVersion, DamagedError, packAs, unpack } from './envelope.ts';
 import type { Frame } from './frame.ts';
+import { type Codec, plainCodec, VERSIONS } from './versions.ts';
 
 /** Which region runs the job. Each failover raises the term, and regions yield to the latest that they can see. */
 export interface Leader {
@@ -29,14 +30,17 @@ export interface Copy {
   readonly isTicker: boolean;
 }
 
+const COPY = plainCodec<Copy>('regional copy');
+export const SPILLED_RECORDS = plainCodec<readonly CopiedRecord[]>('regional copy');
+
 const COPY_MAGIC = 0x4d52;
 const HEADER_BYTES = 3;
 
 export function encodeCopy(copy: Copy): Uint8Array {
   const header = Buffer.alloc(HEADER_BYTES);
   header.writeUInt16BE(COPY_MAGIC, 0);
-  header.writeUInt8(FORMAT, 2);
-  return Buffer.concat([header, pack(JSON.stringify(copy))]);
+  header.writeUInt8(VERSIONS[COPY.kind], 2);
+  return Buffer.concat([header, packAs(COPY, copy)]);
 }
 
 /** `thing` names the record in an error. */
@@ -44,8 +48,8 @@ export function decodeCopy(bytes: Buffer, thing: string): Copy {
   if (bytes.length < HEADER_BYTES || bytes.readUInt16BE(0) !== COPY_MAGIC) {
     throw new DamagedError(thing, 'was not written by a replicator');
   }
-  checkFormat(bytes.readUInt8(2), thing);
-  return unpack(bytes.subarray(HEADER_BYTES), thing);
+  const version = checkVersion(COPY.kind, bytes.readUInt8(2), thing);
+  return COPY.decode(unpack(bytes.subarray(HEADER_BYTES), thing), version);
 }
 
 /** How far one origin shard has been copied into this region, and what its origin last found past that. */
@@ -82,11 +86,15 @@ export interface Ticker {
   readonly next?: string;
 }
 
+export const TICKER = plainCodec<Ticker>('document');
+
 /** The newest entry of a merged shard's index, which moves on with each batch. */
 export interface IndexHead extends Ticker {
   /** The position of the shard's first record. */
   readonly first: string;
 }
+
+export const INDEX_HEAD = plainCodec<IndexHead>('document');
 
 /** What a region that has just taken over has yet to read again: for `INPUT/SHARD`, the position to go on after. */
 export type Replay = Readonly<Record<string, string | null>>;
@@ -110,6 +118,13 @@ export interface Snapshot {
   /** What the cursors' lanes refer to, by `INPUT/REGION`. */
   readonly listings: Readonly<Record<string, Listing>>;
 }
+
+/** A snapshot holds a control item, checkpoints, commits and frames, so a new version of any is a new one of this. */
+export const SNAPSHOT: Codec<Snapshot, Omit<Snapshot, 'control'> & { readonly control: StoredControl }> = {
+  kind: 'standby snapshot',
+  encode: (snapshot) => ({ ...snapshot, control: CONTROL.encode(snapshot.control) }),
+  decode: (stored) => ({ ...stored, control: CONTROL.decode(stored.control, 1) }),
+};
 
 /** What a standby has copied. Replacing it is the one atomic step of a copy. */
 export interface Holdings {

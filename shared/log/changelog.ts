@@ -1,6 +1,7 @@
-import { type Commit, decodeCommit, encodeCommit, type StoredCommit } from '../formats/commit.ts';
-import { DamagedError, FORMAT, itemName, pack, splitBody, unpackItems } from '../formats/envelope.ts';
+import { COMMIT, type Commit } from '../formats/commit.ts';
+import { DamagedError, itemName, packAs, splitBody, unpackItems } from '../formats/envelope.ts';
 import { partKey, partsBoundary, partsPartition, slotKey } from '../formats/item-keys.ts';
+import { VERSIONS } from '../formats/versions.ts';
 import type { Item, Table } from '../ports/table.ts';
 import { readAll, SupersededError } from '../state/pages.ts';
 
@@ -32,15 +33,16 @@ export class Changelog {
 
   /** False if another writer took `seq`. The caller must know that `seq - ring` is folded. */
   async append({ seq, commit }: LogEntry, attempt: string): Promise<boolean> {
-    const [body, ...parts] = splitBody(pack(encodeCommit(commit)));
+    const [body, ...parts] = splitBody(packAs(COMMIT, commit));
+    const format = VERSIONS.commit;
     if (parts.length > 0) {
-      const items = parts.map((part, at) => ({ ...partKey(this.#log, seq, attempt, at), format: FORMAT, body: part }));
+      const items = parts.map((part, at) => ({ ...partKey(this.#log, seq, attempt, at), format, body: part }));
       await this.#table.putMany(items);
     }
     const key = slotKey(this.#log, seq % this.#ring);
     const item: Item = {
       ...key,
-      format: FORMAT,
+      format,
       seq,
       attempt,
       body,
@@ -88,6 +90,6 @@ export class Changelog {
 
   async #open(item: Item, seq: number): Promise<Commit> {
     const keys = Array.from({ length: item.parts ?? 0 }, (_, at) => partKey(this.#log, seq, item.attempt ?? '', at));
-    return decodeCommit(unpackItems<StoredCommit>(item, keys.length > 0 ? await readAll(this.#table, keys) : []));
+    return unpackItems(COMMIT, item, keys.length > 0 ? await readAll(this.#table, keys) : []);
   }
 }

@@ -1,9 +1,10 @@
-import type { Checkpoint, CheckpointOverflow, FileRef } from '../formats/checkpoint.ts';
-import { DamagedError, FORMAT, itemName, pack, splitBody, unpackItems } from '../formats/envelope.ts';
+import { CHECKPOINT, type Checkpoint, type FileRef } from '../formats/checkpoint.ts';
+import { DamagedError, itemName, packAs, splitBody, unpackItems } from '../formats/envelope.ts';
 import { checkpointKey } from '../formats/item-keys.ts';
+import { VERSIONS } from '../formats/versions.ts';
 import type { Table } from '../ports/table.ts';
-import type { SaveFile } from '../state/file-writer.ts';
 import { readFile, SupersededError } from '../state/pages.ts';
+import type { DraftFiles } from './drafts.ts';
 
 export interface VersionedCheckpoint extends Checkpoint {
   readonly version: number;
@@ -15,11 +16,11 @@ export interface VersionedCheckpoint extends Checkpoint {
 export async function readCheckpoint(state: Table, log: string, failed?: number): Promise<VersionedCheckpoint> {
   const item = await state.get(checkpointKey(log));
   if (item?.seq === undefined) throw new DamagedError(itemName(checkpointKey(log)), 'is missing');
-  const document = unpackItems<Checkpoint | CheckpointOverflow>(item);
+  const document = unpackItems(CHECKPOINT, item);
   if (!('overflow' in document)) return { ...document, version: item.seq };
   const { overflow } = document;
   try {
-    return { ...(await readFile<Checkpoint>(state, overflow)), version: item.seq, overflow };
+    return { ...((await readFile(state, CHECKPOINT, overflow)) as Checkpoint), version: item.seq, overflow };
   } catch (error) {
     if (!(error instanceof SupersededError)) throw error;
     if (item.seq === failed) throw new DamagedError(error.item, 'is missing');
@@ -33,15 +34,17 @@ export interface CheckpointWrite {
   /** The version that this one replaces, or 0 for a log's first. */
   readonly base: number;
   readonly attempt: string;
-  readonly save: SaveFile;
+  readonly files: Pick<DraftFiles, 'saveAs'>;
 }
 
 /** False if the stored version is no longer `base`. This write may then still be the one that replaced it. */
 export async function writeCheckpoint(
   state: Table,
-  { log, checkpoint, base, attempt, save }: CheckpointWrite,
+  { log, checkpoint, base, attempt, files }: CheckpointWrite,
 ): Promise<boolean> {
-  const bodies = splitBody(pack(JSON.stringify(checkpoint)));
-  const body = bodies.length > 1 ? pack(JSON.stringify({ overflow: await save(bodies) })) : bodies[0];
-  return state.putIf({ ...checkpointKey(log), format: FORMAT, seq: base + 1, attempt, body }, base || undefined);
+  const bodies = splitBody(packAs(CHECKPOINT, checkpoint));
+  const body =
+    bodies.length > 1 ? packAs(CHECKPOINT, { overflow: await files.saveAs('checkpoint', bodies) }) : bodies[0];
+  const item = { ...checkpointKey(log), format: VERSIONS.checkpoint, seq: base + 1, attempt, body };
+  return state.putIf(item, base || undefined);
 }

@@ -1,4 +1,4 @@
-import type { Control } from '../formats/control.ts';
+import { CONTROL, type Control } from '../formats/control.ts';
 import { DamagedError, itemName } from '../formats/envelope.ts';
 import { CONTROL_KEY, checkpointKey, SHARED_LOG } from '../formats/item-keys.ts';
 import type { Table } from '../ports/table.ts';
@@ -10,7 +10,7 @@ export interface VersionedControl {
 }
 
 export function storedControl(state: Table): StoredDocument<Control> {
-  return new StoredDocument(state, CONTROL_KEY);
+  return new StoredDocument(state, CONTROL_KEY, CONTROL);
 }
 
 /** Nothing, before a job's first deploy. */

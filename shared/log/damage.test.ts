@@ -3,7 +3,7 @@ import { graphOf } from '../api/graph.ts';
 import { defineJob } from '../api/index.ts';
 import { JobReader } from '../client/job-reader.ts';
 import { stateReader } from '../client/state-reader.ts';
-import { FORMAT, itemName } from '../formats/envelope.ts';
+import { itemName } from '../formats/envelope.ts';
 import { noise } from '../formats/formats.fixture.ts';
 import { CONTROL_KEY, checkpointKey, fileItemKey, SHARED_LOG, slotKey } from '../formats/item-keys.ts';
 import { foldNow, range, start } from '../testing/scenario.fixture.ts';
@@ -69,7 +69,7 @@ const flipped = (body) => body.map((byte, at) => (at === body.length >> 1 ? ~byt
 const HARMS = {
   damaged: [(table, item) => table.put({ ...item, body: flipped(item.body) }), 'is damaged'],
   missing: [(table, { pk, sk }) => table.deleteMany([{ pk, sk }]), 'is missing'],
-  'of a later format': [(table, item) => table.put({ ...item, format: FORMAT + 1 }), 'Upgrade Millrace'],
+  'of a later format': [(table, item) => table.put({ ...item, format: item.format + 1 }), 'Upgrade Millrace'],
 };
 
 const contents = ({ world }) => [

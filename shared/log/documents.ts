@@ -1,4 +1,5 @@
-import { FORMAT, pack, unpackItems } from '../formats/envelope.ts';
+import { itemContent, unpackItems } from '../formats/envelope.ts';
+import { type Codec, plainCodec } from '../formats/versions.ts';
 import type { Random } from '../ports/clock.ts';
 import type { ItemKey, Table } from '../ports/table.ts';
 
@@ -12,21 +13,23 @@ export interface Versioned<T> {
 export class StoredDocument<T> {
   readonly #table: Table;
   readonly #key: ItemKey;
+  readonly #codec: Codec<T>;
 
-  constructor(table: Table, key: ItemKey) {
+  constructor(table: Table, key: ItemKey, codec: Codec<T> = plainCodec<T>('document')) {
     this.#table = table;
     this.#key = key;
+    this.#codec = codec;
   }
 
   async read(): Promise<Versioned<T>> {
     const item = await this.#table.get(this.#key);
-    return { document: item && unpackItems<T>(item), version: item?.seq ?? 0 };
+    return { document: item && unpackItems(this.#codec, item), version: item?.seq ?? 0 };
   }
 
   /** False if another writer replaced version `base` first. */
   async write(document: T, base: number, random: Random): Promise<boolean> {
     const attempt = random.id();
-    const item = { ...this.#key, format: FORMAT, seq: base + 1, attempt, body: pack(JSON.stringify(document)) };
+    const item = { ...this.#key, ...itemContent(this.#codec, document), seq: base + 1, attempt };
     return (
       (await this.#table.putIf(item, base || undefined)) || (await this.#table.get(this.#key))?.attempt === attempt
     );

@@ -1,6 +1,7 @@
-import type { Draft, FileRef } from '../formats/checkpoint.ts';
-import { FORMAT, fileItems, pack, unpackItems } from '../formats/envelope.ts';
+import { DRAFT, type Draft, type FileRef } from '../formats/checkpoint.ts';
+import { fileItems, itemContent, unpackItems } from '../formats/envelope.ts';
 import { draftKey, fileItemKey } from '../formats/item-keys.ts';
+import type { FormatKind } from '../formats/versions.ts';
 import type { Table } from '../ports/table.ts';
 import type { SaveFile } from '../state/file-writer.ts';
 import type { VersionedCheckpoint } from './checkpoints.ts';
@@ -29,15 +30,16 @@ export class DraftFiles {
     this.#draft = draft;
   }
 
-  readonly save: SaveFile = async (bodies) => {
-    const draft = { ...draftKey(this.#log, this.#attempt), format: FORMAT };
-    this.#announced ??= this.#state.put({ ...draft, body: pack(JSON.stringify(this.#draft)) });
+  readonly save: SaveFile = (bodies) => this.saveAs('file', bodies);
+
+  async saveAs(kind: FormatKind, bodies: readonly Uint8Array[]): Promise<FileRef> {
+    this.#announced ??= this.#state.put({ ...draftKey(this.#log, this.#attempt), ...itemContent(DRAFT, this.#draft) });
     await this.#announced;
     const file = { id: fileId(this.#attempt, this.written.length), items: bodies.length };
     this.written.push(file);
-    await this.#state.putMany(fileItems(file.id, bodies));
+    await this.#state.putMany(fileItems(kind, file.id, bodies));
     return file;
-  };
+  }
 
   /** Call once a checkpoint accounts for every file. */
   async close(): Promise<void> {
@@ -64,7 +66,7 @@ export async function sweepDrafts(
   now: number,
 ): Promise<void> {
   for (const item of await state.query({ pk: draftKey(log, '').pk })) {
-    const draft = unpackItems<Draft>(item);
+    const draft = unpackItems(DRAFT, item);
     if (draft.base >= checkpoint.version || now - draft.at < ABANDONED_AFTER_MS) continue;
     const named = new Set([...filesOf(checkpoint), ...checkpoint.garbage, checkpoint.overflow].map((file) => file?.id));
     const orphans = [];

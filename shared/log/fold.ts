@@ -54,7 +54,7 @@ async function foldOrThrow(ports: FoldPorts, view: LogView, hasTime: () => boole
   const files = new DraftFiles(state, log, attempt, { at: now, base: before.version });
   const folded = await foldedCheckpoint(view, files, now, hasTime);
   const checkpoint = { ...folded, garbage: [...before.garbage.filter((file) => !isDue(file, now)), ...folded.garbage] };
-  if (!(await writeCheckpoint(state, { log, checkpoint, base: before.version, attempt, save: files.save }))) {
+  if (!(await writeCheckpoint(state, { log, checkpoint, base: before.version, attempt, files }))) {
     return false;
   }
 

@@ -2,9 +2,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { MemoryTable } from '../adapters/memory/table.ts';
-import { FORMAT, itemName } from '../formats/envelope.ts';
+import { fileItems, itemName } from '../formats/envelope.ts';
 import { checkpoint, commit, control, entries, expectIntactOrNamed, noise } from '../formats/formats.fixture.ts';
-import { fileItemKey } from '../formats/item-keys.ts';
 import { damage, SEEDED } from '../records/records.fixture.ts';
 import { keyHash, mayHold } from '../state/bloom.ts';
 import { FileWriter } from '../state/file-writer.ts';
@@ -19,10 +18,12 @@ const OVER_HALF_A_PAGE = JSON.stringify('x'.repeat(9000));
 /** Values that outgrow an item are slow to pack. */
 const FEW = { ...SEEDED, numRuns: 6 };
 
-const saveTo = (table) => async (bodies) => {
-  await table.putMany(bodies.map((body, at) => ({ ...fileItemKey('f', at), format: FORMAT, body })));
-  return { id: 'f', items: bodies.length };
-};
+const saveTo =
+  (table, kind = 'file') =>
+  async (bodies) => {
+    await table.putMany(fileItems(kind, 'f', bodies));
+    return { id: 'f', items: bodies.length };
+  };
 
 // Each of these writes a value, and returns a function that reads it back.
 
@@ -32,7 +33,8 @@ async function storeControl(table, value) {
 }
 
 async function storeCheckpoint(table, value) {
-  await writeCheckpoint(table, { log: LOG, checkpoint: value, base: 0, attempt: 'attempt', save: saveTo(table) });
+  const files = { saveAs: (kind, bodies) => saveTo(table, kind)(bodies) };
+  await writeCheckpoint(table, { log: LOG, checkpoint: value, base: 0, attempt: 'attempt', files });
   return async () => {
     const { version: _version, overflow: _overflow, ...read } = await readCheckpoint(table, LOG);
     return read;

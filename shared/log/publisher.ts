@@ -1,8 +1,8 @@
 import type { JobGraph } from '../api/graph.ts';
 import type { Deployment } from '../deploy/wiring.ts';
 import { type Effects, hasEffects } from '../formats/commit.ts';
-import { FORMAT } from '../formats/envelope.ts';
 import { publishedKey } from '../formats/item-keys.ts';
+import { VERSIONS } from '../formats/versions.ts';
 import type { Deadline } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
 import type { Table } from '../ports/table.ts';
@@ -65,7 +65,8 @@ export class Publisher {
     if (!(await this.#deliver(deadline))) return false;
     this.#published = head;
     this.#started = undefined;
-    if (leavesMark) await this.#ports.changelog.put({ ...publishedKey(log), format: FORMAT, seq: head });
+    if (leavesMark)
+      await this.#ports.changelog.put({ ...publishedKey(log), format: VERSIONS['published mark'], seq: head });
     return true;
   }
 

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { DefinitionError, messageOf, show } from '../api/errors.ts';
 import { type GraphNode, inputsFeeding, type JobGraph, type StoredDefinition } from '../api/graph.ts';
-import type { Extent, WindowDefinition } from '../api/windows.ts';
 import type { Slice } from './groupers.ts';
+import { layoutOf } from './layout.ts';
 import type { Plan, PlannedGroup, PlannedInput, PlannedState } from './plan.ts';
 
 type Declarations = Omit<Plan, 'id' | 'groups'>;
@@ -77,37 +77,7 @@ function plannedInput(graph: JobGraph, node: GraphNode): PlannedInput | undefine
 
 function plannedState(graph: JobGraph, state: StoredDefinition): PlannedState {
   const node = graph.nodes.find(({ operation }) => operation === state);
-  return { name: state.name, kind: state.kind, shape: shapeOf(state), fedBy: node ? inputsFeeding(node) : [] };
-}
-
-function shapeOf(state: StoredDefinition): string {
-  switch (state.kind) {
-    case 'window':
-      return `${windowExtent(state)}, per ${state.per}, ${windowContents(state)}, bucket ${state.bucketMs}ms`;
-    case 'join':
-      return `${state.outer ? 'left outer' : 'inner'} join from ${state.fromMs}ms to ${state.toMs}ms`;
-    case 'timer':
-      return 'timer';
-    case 'shared':
-      return 'shared store';
-    case 'value':
-      return `value per ${state.per}`;
-    default:
-      // A collection without a ttl keeps a count of its entries, and one with a ttl can't.
-      return `${state.kind} per ${state.per}${state.ttlMs === undefined ? '' : ' with a ttl'}`;
-  }
-}
-
-function windowExtent({ shape }: WindowDefinition): string {
-  const words = (extent: Extent): string => ('ms' in extent ? `${extent.ms}ms` : `${extent.count} records`);
-  if (shape.kind === 'session') return `gap ${shape.gapMs}ms`;
-  if (shape.kind === 'time') return `size ${shape.sizeMs}ms, slide ${shape.slideMs}ms`;
-  return `size ${words(shape.size)}, slide ${words(shape.slide)}`;
-}
-
-function windowContents({ aggregator, changes }: WindowDefinition): string {
-  if (aggregator) return `aggregate ${aggregator.kind}`;
-  return changes ? 'records with changes' : 'records';
+  return { name: state.name, kind: state.kind, layout: layoutOf(state), fedBy: node ? inputsFeeding(node) : [] };
 }
 
 function sliceName({ input, partition }: Slice): string {

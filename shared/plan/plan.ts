@@ -1,3 +1,5 @@
+import type { StateLayout } from './layout.ts';
+
 /**
  * A job as plain data: what synth decides, the coordinator stores and the functions are built with.
  * It is a stored format, so fields may be added but never change their meaning.
@@ -39,8 +41,7 @@ export type StateKind = 'value' | 'map' | 'list' | 'set' | 'shared' | 'timer' | 
 export interface PlannedState {
   readonly name: string;
   readonly kind: StateKind;
-  /** All that decides how the stored data is read. An upgrade may not change it. */
-  readonly shape: string;
+  readonly layout: StateLayout;
   /** For a window or a join, the inputs that feed it. Any handler may use the other kinds. */
   readonly fedBy: readonly string[];
 }

@@ -1,15 +1,12 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { AggregateLayout } from '../api/aggregators.ts';
 import { DefinitionError } from '../api/errors.ts';
 import { type Deployment, originOf } from '../deploy/wiring.ts';
 import type { Control } from '../formats/control.ts';
-import type { Plan, PlannedInput, PlannedState } from './plan.ts';
+import { asInferred } from '../formats/format-1-text.ts';
+import { describeLayout, PLACEMENT_WORDS, placementOf, type StateLayout } from './layout.ts';
+import type { Plan, PlannedState } from './plan.ts';
 import { forebearsOf, heirsOf, soleHeirOf, successions } from './succession.ts';
-
-/** What an input's cursors mean. They would be misread under any other. */
-export function placementOf({ kind, keyedBy, broadcast }: PlannedInput): string {
-  if (kind === 'shuffle') return 'a keyBy';
-  if (broadcast) return 'a broadcast';
-  return keyedBy === 'payload' ? 'keyed by a key function' : 'keyed by partition key';
-}
 
 /** True for state that lies with the slices that feed it. Any other belongs to a task as a whole. */
 export function followsItsInputs({ fedBy }: PlannedState, plan: Plan): boolean {
@@ -28,7 +25,7 @@ export function checkUpgrade(running: Control, next: Deployment): void {
   }
   checkInputs(running, next);
   const stored = [...before.states, ...running.dormant];
-  for (const state of after.states) checkShape(stored, state);
+  for (const state of after.states) checkLayout(stored, state);
   const broken = brokenTask(before, after) ?? uninformedTask(before, after);
   const held = tiedToTasks(stored, before, after).filter(({ name }) =>
     after.states.some((state) => state.name === name),
@@ -86,9 +83,9 @@ export function checkInputs(running: Control, next: Deployment): void {
         rename,
       );
     }
-    if (origin.placement !== placementOf(input)) {
+    if (origin.placedBy !== placementOf(input)) {
       refuse(
-        `Input "${input.name}" was ${origin.placement} and is now ${placementOf(input)}, so its positions would be misread.`,
+        `Input "${input.name}" was ${PLACEMENT_WORDS[origin.placedBy]} and is now ${PLACEMENT_WORDS[placementOf(input)]}, so its positions would be misread.`,
         rename,
       );
     }
@@ -105,13 +102,26 @@ function checkStreamIsUnread(running: Deployment, input: string, stream: string)
   );
 }
 
-function checkShape(stored: readonly PlannedState[], state: PlannedState): void {
-  const old = stored.find(({ name }) => name === state.name);
-  if (old === undefined || (old.kind === state.kind && old.shape === state.shape)) return;
+function checkLayout(stored: readonly PlannedState[], { name, layout }: PlannedState): void {
+  const old = stored.find((state) => state.name === name);
+  if (old === undefined || canBeReadAs(old.layout, layout)) return;
   refuse(
-    `The stored ${old.kind} "${state.name}" is (${old.shape}), and can't be read as (${state.shape}).`,
+    `The stored ${old.kind} "${name}" is (${describeLayout(old.layout)}), and can't be read as (${describeLayout(layout)}).`,
     'Give it a new name, which starts empty.',
   );
+}
+
+function canBeReadAs(stored: StateLayout, next: StateLayout): boolean {
+  if (stored.kind !== 'window' || next.kind !== 'window') return isDeepStrictEqual(stored, next);
+  const { aggregate: storedAggregate, ...storedWindow } = stored;
+  const { aggregate: nextAggregate, ...nextWindow } = next;
+  return isDeepStrictEqual(storedWindow, nextWindow) && isSameAggregate(storedAggregate, nextAggregate);
+}
+
+function isSameAggregate(stored: AggregateLayout | undefined, next: AggregateLayout | undefined): boolean {
+  if (stored === undefined || next === undefined) return stored === next;
+  if (stored.inferred || next.inferred) return isDeepStrictEqual(asInferred(stored), asInferred(next));
+  return isDeepStrictEqual(stored, next);
 }
 
 function tiedToTasks(stored: readonly PlannedState[], before: Plan, after: Plan): PlannedState[] {

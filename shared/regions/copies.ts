@@ -1,5 +1,5 @@
 import { DamagedError } from '../formats/envelope.ts';
-import { type CopiedRecord, type Copy, decodeCopy } from '../formats/regions.ts';
+import { type CopiedRecord, type Copy, decodeCopy, SPILLED_RECORDS } from '../formats/regions.ts';
 import type { KinesisEvent, KinesisRecord } from '../ports/events.ts';
 import type { Table } from '../ports/table.ts';
 import { readFile, SupersededError } from '../state/pages.ts';
@@ -42,7 +42,7 @@ export async function runsByLane(state: Table, copies: readonly Copy[]): Promise
 async function recordsOf(state: Table, { records, spilled }: Copy): Promise<readonly CopiedRecord[]> {
   if (spilled === undefined) return records;
   try {
-    return await readFile<CopiedRecord[]>(state, spilled);
+    return await readFile(state, SPILLED_RECORDS, spilled);
   } catch (error) {
     throw error instanceof SupersededError ? new DamagedError(error.item, 'is missing') : error;
   }

@@ -1,6 +1,6 @@
-import { FORMAT, pack, unpackItems } from '../formats/envelope.ts';
+import { itemContent, unpackItems } from '../formats/envelope.ts';
 import { indexHeadKey, REPLAY_KEY, tickerKey } from '../formats/item-keys.ts';
-import type { IndexHead, Replay, Ticker } from '../formats/regions.ts';
+import { INDEX_HEAD, type IndexHead, type Replay, TICKER, type Ticker } from '../formats/regions.ts';
 import { StoredDocument } from '../log/documents.ts';
 import type { Ports } from '../ports/index.ts';
 import type { Table } from '../ports/table.ts';
@@ -13,15 +13,14 @@ export async function indexBatch(
   shard: string,
   copies: readonly PlacedCopy[],
 ): Promise<void> {
-  const stored = new StoredDocument<IndexHead>(state, indexHeadKey(input, shard));
+  const stored = new StoredDocument(state, indexHeadKey(input, shard), INDEX_HEAD);
   for (;;) {
     const { document, version } = await stored.read();
     const { head, tickers } = extendIndex(document, copies);
     if (head === undefined || head === document) return;
     const items = [...new Map(tickers.map((ticker) => [ticker.position, ticker])).values()].map((ticker) => ({
       ...tickerKey(input, shard, ticker.position),
-      format: FORMAT,
-      body: pack(JSON.stringify(ticker)),
+      ...itemContent(TICKER, ticker),
     }));
     if (items.length > 0) await state.putMany(items);
     const first = document?.first ?? (copies[0] as PlacedCopy).position;
@@ -32,11 +31,11 @@ export async function indexBatch(
 /** By shard, for every shard of the merged stream that has had a record. */
 export async function readHeads(state: Table, input: string): Promise<Map<string, IndexHead>> {
   const items = await state.query({ pk: indexHeadKey(input, '').pk });
-  return new Map(items.map((item) => [item.sk, unpackItems<IndexHead>(item)]));
+  return new Map(items.map((item) => [item.sk, unpackItems(INDEX_HEAD, item)]));
 }
 
 export async function readTickers(state: Table, input: string, shard: string): Promise<Ticker[]> {
-  return (await state.query({ pk: tickerKey(input, shard, '').pk })).map((item) => unpackItems<Ticker>(item));
+  return (await state.query({ pk: tickerKey(input, shard, '').pk })).map((item) => unpackItems(TICKER, item));
 }
 
 /** Deletes the tickers before a position, except the last, from which a reader may still go on. */

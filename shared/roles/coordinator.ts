@@ -2,10 +2,12 @@ import { DefinitionError } from '../api/errors.ts';
 import type { DeployRequest, DeployResult } from '../deploy/custom-resource.ts';
 import { originOf } from '../deploy/wiring.ts';
 import { type Control, type InputOrigin, lastClaimed } from '../formats/control.ts';
+import { decodeDeployment } from '../formats/stored-plan.ts';
 import { RING_SLOTS } from '../log/changelog.ts';
 import { readControl } from '../log/control.ts';
+import { placementOf } from '../plan/layout.ts';
 import type { Plan } from '../plan/plan.ts';
-import { checkInputs, checkRegions, checkUpgrade, placementOf, restartedInputs } from '../plan/upgrade.ts';
+import { checkInputs, checkRegions, checkUpgrade, restartedInputs } from '../plan/upgrade.ts';
 import type { Deadline } from '../ports/functions.ts';
 import { epochAfter, isStandby } from '../regions/leader.ts';
 import { carriedOver } from './coordinator/inherit.ts';
@@ -28,9 +30,10 @@ export class Coordinator {
   }
 
   async deploy(request: DeployRequest, deadline: Deadline): Promise<DeployResult> {
-    const { deployment } = request;
+    // On a rollback, CloudFormation replays a request that an earlier release wrote.
+    const deployment = decodeDeployment(request.deployment);
     const { control: stored, version = 0 } = (await readControl(this.#ports.state)) ?? {};
-    const origins = originsOf(request, this.#ports.clock.now());
+    const origins = originsOf({ ...request, deployment }, this.#ports.clock.now());
     const leader = stored?.leader ?? (deployment.regions && { term: 0, region: deployment.regions.all[0] as string });
     const blank: Control = { epoch: 0, deployment, inputs: [], dormant: [], leader };
     if (stored) checkRegions(stored.deployment, deployment);
@@ -72,7 +75,7 @@ function originsOf({ deployment, startAt }: DeployRequest, now: number): InputOr
       name: input.name,
       stream: originOf(deployment, input.name),
       startAt: asked === 'oldest' ? undefined : timeOf(asked, now),
-      placement: placementOf(input),
+      placedBy: placementOf(input),
       deployedAt: now,
     };
   });

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { graphOf } from '../api/graph.ts';
 import { allInOne, count, defineJob } from '../api/index.ts';
+import { VERSIONS } from '../formats/versions.ts';
 import { HOUR, MINUTE, range, SECOND, START, start, strike } from '../testing/scenario.fixture.ts';
 import { Cursor } from '../time/cursor.ts';
 import { applyProof } from '../time/proofs.ts';
@@ -247,7 +248,12 @@ describe('flush', () => {
     const [parent] = run.world.streams.shards('events');
     const after = run.world.streams.records('events').at(-1).sequence;
     const proofs = [{ input: 'events', shard: parent.id, after, found: 'the-end', quietThrough: START }];
-    const tick = { format: 1, plan: run.world.provision(graphOf(counting({}, 2))).plan.id, kind: 'tick', proofs };
+    const tick = {
+      format: VERSIONS.call,
+      plan: run.world.provision(graphOf(counting({}, 2))).plan.id,
+      kind: 'tick',
+      proofs,
+    };
     await run.world.settle(() => run.world.functions.invoke('test_group_p0', tick));
 
     await run.finish();

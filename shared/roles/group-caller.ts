@@ -1,7 +1,7 @@
 import { messageOf } from '../api/errors.ts';
 import { type Deployment, groupFunctionName } from '../deploy/wiring.ts';
 import type { Done, GroupCall, GroupReply, Wait } from '../formats/calls.ts';
-import { FORMAT } from '../formats/envelope.ts';
+import { VERSIONS } from '../formats/versions.ts';
 import { type Deadline, UnavailableError } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
 import { backOff } from '../ports/waiting.ts';
@@ -49,7 +49,7 @@ export class GroupCaller {
   async callOnce(group: string, call: GroupCall): Promise<GroupReply> {
     const { name, plan } = this.#deployment;
     try {
-      const request = { format: FORMAT, plan: plan.id, ...call };
+      const request = { format: VERSIONS.call, plan: plan.id, ...call };
       return (await this.#ports.functions.invoke(groupFunctionName(name, group), request)) as GroupReply;
     } catch (error) {
       if (error instanceof UnavailableError) {

@@ -86,7 +86,7 @@ export class Replicator {
     if (bytes.length <= MAX_COPY_BYTES) return bytes;
     const id = this.#ports.random.id();
     const bodies = splitBody(pack(JSON.stringify(copy.records)));
-    await this.#destination.state.putMany(fileItems(id, bodies));
+    await this.#destination.state.putMany(fileItems('regional copy', id, bodies));
     return encodeCopy({ ...copy, records: [], spilled: { id, items: bodies.length } });
   }
 }

@@ -4,6 +4,7 @@ import { graphOf } from '../api/graph.ts';
 import { count, defineJob, RetryableError } from '../api/index.ts';
 import { unpackItems } from '../formats/envelope.ts';
 import { decodeCopy } from '../formats/regions.ts';
+import { plainCodec } from '../formats/versions.ts';
 import { testRegions } from '../testing/index.ts';
 import { startRegions } from '../testing/regions-harness.ts';
 import { ledger, pay, range, SECOND, SILENT, START, start } from '../testing/scenario.fixture.ts';
@@ -442,7 +443,7 @@ describe('replication', () => {
       .world('a')
       .state.items()
       .filter(({ pk }) => pk.startsWith('marks/payments/b/'))
-      .map((item) => unpackItems(item).found);
+      .map((item) => unpackItems(plainCodec('document'), item).found);
     expect(ended).toEqual(['the-end', 'the-end', 'the-end', 'nothing']);
   });
 

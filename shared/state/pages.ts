@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import type { FileIndex, FileRef, StoredFile } from '../formats/checkpoint.ts';
+import { FILE_INDEX, FILE_PAGE, type FileIndex, type FileRef, type StoredFile } from '../formats/checkpoint.ts';
 import { decodeEntries, type Entries, lengthen } from '../formats/entries.ts';
 import { itemName, unpackItems } from '../formats/envelope.ts';
 import { fileItemKey } from '../formats/item-keys.ts';
+import type { Codec } from '../formats/versions.ts';
 import type { Item, ItemKey, Table } from '../ports/table.ts';
 
 /** An item that a checkpoint or a commit points to is gone. Unless a later checkpoint explains that, it is damage. */
@@ -49,18 +50,18 @@ export async function readAll(table: Table, keys: readonly ItemKey[]): Promise<I
 }
 
 /** A file that holds one document. */
-export async function readFile<T>(table: Table, { id, items }: FileRef): Promise<T> {
-  return (await readDocuments<T>(table, [{ file: id, start: 0, end: items }]))[0] as T;
+export async function readFile<T>(table: Table, codec: Codec<T>, { id, items }: FileRef): Promise<T> {
+  return (await readDocuments(table, codec, [{ file: id, start: 0, end: items }]))[0] as T;
 }
 
-async function readDocuments<T>(table: Table, spans: readonly Span[]): Promise<T[]> {
+async function readDocuments<T>(table: Table, codec: Codec<T>, spans: readonly Span[]): Promise<T[]> {
   const keys = spans.flatMap(({ file, start, end }) => itemKeysOf({ id: file, items: end }, start));
   const items = await readAll(table, keys);
   let taken = 0;
   return spans.map(({ start, end }) => {
     const [first, ...rest] = items.slice(taken, taken + end - start) as [Item, ...Item[]];
     taken += end - start;
-    return unpackItems<T>(first, rest);
+    return unpackItems(codec, first, rest);
   });
 }
 
@@ -116,6 +117,7 @@ export class Pages {
 
   pages(spans: readonly Span[]): Promise<Entries[]> {
     return this.#fill(
+      FILE_PAGE,
       spans,
       spans.map((span) => this.cachedPage(span)),
       (stored: Entries, span) => {
@@ -129,6 +131,7 @@ export class Pages {
   indexes(files: readonly StoredFile[]): Promise<OpenIndex[]> {
     const spans = files.map(({ id, indexAt, items }) => ({ file: id, start: indexAt, end: items }));
     return this.#fill(
+      FILE_INDEX,
       spans,
       files.map((file) => this.cachedIndex(file)),
       (stored: FileIndex, span) => {
@@ -142,6 +145,7 @@ export class Pages {
 
   /** Fetches, together, whatever `cached` lacks. */
   async #fill<Stored, T>(
+    codec: Codec<Stored>,
     spans: readonly Span[],
     cached: (T | undefined)[],
     open: (stored: Stored, span: Span) => T,
@@ -149,7 +153,7 @@ export class Pages {
     const missing = spans.filter((_span, at) => cached[at] === undefined);
     if (missing.length === 0) return cached as T[];
     try {
-      const fetched = await readDocuments<Stored>(this.#table, missing);
+      const fetched = await readDocuments(this.#table, codec, missing);
       let taken = 0;
       return spans.map((span, at) => cached[at] ?? open(fetched[taken++] as Stored, span));
     } catch (error) {

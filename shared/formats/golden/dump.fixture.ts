@@ -4,6 +4,9 @@ import { graphOf } from '../../api/graph.ts';
 import { provision } from '../../testing/scenario.fixture.ts';
 import { goldenJob } from './job.fixture.ts';
 
+/** Dumps are numbered in order. Raising any stored kind's version calls for a new one. */
+export const LATEST_DUMP = 1;
+
 export const dumpFile = (format, suffix = '') => new URL(`format-${format}${suffix}.ndjson`, import.meta.url);
 
 const base64 = (bytes) => bytes && Buffer.from(bytes).toString('base64');

@@ -1,4 +1,5 @@
-// If this fails, stored data has changed its meaning. Raise FORMAT, go on reading the old one, and `npm run golden`.
+// If this fails, stored data has changed its meaning. Raise that kind's version and LATEST_DUMP, go on reading the
+// old version, and `npm run golden`.
 import { describe, expect, it } from 'vitest';
 import { graphOf } from '../../api/graph.ts';
 import { allInOne } from '../../api/index.ts';
@@ -6,9 +7,8 @@ import { readCheckpoint } from '../../log/checkpoints.ts';
 import { RegionsHarness } from '../../testing/regions-harness.ts';
 import { logOf, range, SILENT, START, viewOf } from '../../testing/scenario.fixture.ts';
 import { framesRead } from '../../time/proofs.ts';
-import { FORMAT } from '../envelope.ts';
 import { SHARED_LOG } from '../item-keys.ts';
-import { dumpFile, load, restore } from './dump.fixture.ts';
+import { dumpFile, LATEST_DUMP, load, restore } from './dump.fixture.ts';
 import { DUMPED, goldenJob, KEYS, SHELF, sales } from './job.fixture.ts';
 
 const from = (first, last) => range(last - first + 1, first);
@@ -46,7 +46,7 @@ function expectResults(run, key, name) {
   ]);
 }
 
-describe.each(range(FORMAT, 1))('the dump of format %i', (format) => {
+describe.each(range(LATEST_DUMP, 1))('the dump of format %i', (format) => {
   it('holds every kind of item, unfolded and unpublished commits, and frames in flight', async () => {
     const run = await restore(format);
     const { state, changelog, streams } = run.world;

@@ -2,8 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { startRegions } from '../../testing/regions-harness.ts';
 import { SILENT, START } from '../../testing/scenario.fixture.ts';
-import { FORMAT } from '../envelope.ts';
-import { dumpFile, dumpOf } from './dump.fixture.ts';
+import { dumpFile, dumpOf, LATEST_DUMP } from './dump.fixture.ts';
 import { DUMPED, goldenJob, sales } from './job.fixture.ts';
 
 const run = await startRegions(goldenJob(), { now: START, log: SILENT, regions: ['a', 'b'], tickerRecords: 2 });
@@ -20,6 +19,6 @@ await run.cut('a', 'b');
 await run.send('b', 'sales', sales(5, DUMPED));
 
 writeFileSync(
-  dumpFile(FORMAT, '-standby'),
+  dumpFile(LATEST_DUMP, '-standby'),
   dumpOf(run.world('b'), ['sales', 'test_names_merged', 'test_sales_merged']),
 );

@@ -6,9 +6,10 @@ import { allInOne, byPartition } from '../../api/index.ts';
 import { streamNames } from '../../deploy/wiring.ts';
 import { makePlan } from '../../plan/make-plan.ts';
 import { foldNow, HOUR, logOf, START, start, strike } from '../../testing/scenario.fixture.ts';
-import { FORMAT, pack } from '../envelope.ts';
-import { checkpointKey, fileItemKey, partKey, publishedKey, SHARED_LOG } from '../item-keys.ts';
-import { dumpFile, dumpOf } from './dump.fixture.ts';
+import { fileItems, pack } from '../envelope.ts';
+import { checkpointKey, partKey, publishedKey, SHARED_LOG } from '../item-keys.ts';
+import { VERSIONS } from '../versions.ts';
+import { dumpFile, dumpOf, LATEST_DUMP } from './dump.fixture.ts';
 import { DUMPED, goldenJob, sales } from './job.fixture.ts';
 
 const halves = (body) => [body.subarray(0, body.length >> 1), body.subarray(body.length >> 1)];
@@ -18,14 +19,14 @@ const halves = (body) => [body.subarray(0, body.length >> 1), body.subarray(body
 async function cutLastCommit({ changelog }, log) {
   const item = changelog.items().findLast(({ pk }) => pk === log);
   const [body, part] = halves(item.body);
-  await changelog.put({ ...partKey(log, item.seq, item.attempt, 0), format: FORMAT, body: part });
+  await changelog.put({ ...partKey(log, item.seq, item.attempt, 0), format: item.format, body: part });
   await changelog.put({ ...item, body, parts: 1 });
 }
 
 async function overflowCheckpoint({ state }, log) {
   const item = await state.get(checkpointKey(log));
   const overflow = { id: `${item.attempt}-overflow`, items: 2 };
-  await state.putMany(halves(item.body).map((body, at) => ({ ...fileItemKey(overflow.id, at), format: FORMAT, body })));
+  await state.putMany(fileItems('checkpoint', overflow.id, halves(item.body)));
   await state.put({ ...item, body: pack(JSON.stringify({ overflow })) });
 }
 
@@ -64,6 +65,6 @@ const [first, second] = [await logOf(run, 'p0'), await logOf(run, 'p1')];
 await cutLastCommit(world, first);
 await overflowCheckpoint(world, first);
 // Only sandboxes that contend for a log leave a mark.
-await world.changelog.put({ ...publishedKey(second), format: FORMAT, seq: 1 });
+await world.changelog.put({ ...publishedKey(second), format: VERSIONS['published mark'], seq: 1 });
 
-writeFileSync(dumpFile(FORMAT), dumpOf(world, streamNames(makePlan(graphOf(goldenJob())))));
+writeFileSync(dumpFile(LATEST_DUMP), dumpOf(world, streamNames(makePlan(graphOf(goldenJob())))));

@@ -98,6 +98,6 @@ export async function createLog(
 ): Promise<void> {
   const attempt = random.id();
   const files = new DraftFiles(state, log, attempt, { at: clock.now(), base: 0 });
-  await writeCheckpoint(state, { log, checkpoint, base: 0, attempt, save: files.save });
+  await writeCheckpoint(state, { log, checkpoint, base: 0, attempt, files });
   await files.close();
 }

@@ -1,6 +1,6 @@
 import { messageOf } from '../../api/errors.ts';
 import type { GroupReply, GroupRequest, TurnCall } from '../../formats/calls.ts';
-import { FORMAT } from '../../formats/envelope.ts';
+import { VERSIONS } from '../../formats/versions.ts';
 import { readControl } from '../../log/control.ts';
 import { checkPlanDescribes } from '../../plan/make-plan.ts';
 import type { Deadline } from '../../ports/functions.ts';
@@ -39,9 +39,10 @@ export class Group {
 
   async handle(request: GroupRequest, deadline: Deadline): Promise<GroupReply> {
     const { graph, deployment, ports } = this.#setting;
-    if (request.format !== FORMAT || request.plan !== deployment.plan.id) {
-      return wait('it has another plan than its caller');
+    if (request.format !== VERSIONS.call) {
+      return wait(`its Millrace reads call format ${VERSIONS.call}, and its caller's sent ${request.format}`);
     }
+    if (request.plan !== deployment.plan.id) return wait('it has another plan than its caller');
     const totalMs = deadline.remainingMs();
     const invocation: Invocation = {
       startedAt: ports.clock.now(),

@@ -1,8 +1,8 @@
 import type { Checkpoint, FileRef, StoredFile } from '../../formats/checkpoint.ts';
 import type { Control } from '../../formats/control.ts';
-import { fileItems, pack, splitBody } from '../../formats/envelope.ts';
+import { fileItems, packAs, splitBody } from '../../formats/envelope.ts';
 import { fileItemKey, HOLDINGS_KEY } from '../../formats/item-keys.ts';
-import type { HeldFile, Holdings, LogCopy, Snapshot } from '../../formats/regions.ts';
+import { type HeldFile, type Holdings, type LogCopy, SNAPSHOT, type Snapshot } from '../../formats/regions.ts';
 import { readControl } from '../../log/control.ts';
 import { StoredDocument, type Versioned } from '../../log/documents.ts';
 import { filesOf } from '../../log/drafts.ts';
@@ -81,7 +81,7 @@ export class Following {
   /** `fetch` brings the snapshot's files, and adds each to the set as it is done. */
   async #hold(snapshot: Snapshot, at: number, fetch: (whole: Set<string>) => Promise<void>): Promise<void> {
     const { state, random } = this.#ports;
-    const bodies = splitBody(pack(JSON.stringify(snapshot)));
+    const bodies = splitBody(packAs(SNAPSHOT, snapshot));
     const file = { id: random.id(), items: bodies.length };
     const wanted = [...filesIn(snapshot), file];
     await this.#announce(wanted);
@@ -94,7 +94,7 @@ export class Following {
       await this.#save({ files: progress(), garbage: [] });
       throw error;
     }
-    await state.putMany(fileItems(file.id, bodies));
+    await state.putMany(fileItems(SNAPSHOT.kind, file.id, bodies));
     await this.#save({ snapshot: { file, at, needs: wanted.map(({ id }) => id) }, files: progress(), garbage: [] });
   }
 

@@ -2,7 +2,7 @@ import { DefinitionError } from '../../api/errors.ts';
 import type { Checkpoint } from '../../formats/checkpoint.ts';
 import { type Control, lastClaimed } from '../../formats/control.ts';
 import { sharedLog } from '../../formats/item-keys.ts';
-import type { Leader, LogCopy, Replay, Snapshot } from '../../formats/regions.ts';
+import { type Leader, type LogCopy, type Replay, SNAPSHOT, type Snapshot } from '../../formats/regions.ts';
 import { readControl, type VersionedControl } from '../../log/control.ts';
 import { DraftFiles } from '../../log/drafts.ts';
 import { FeedWriter } from '../../log/feed-writer.ts';
@@ -29,7 +29,7 @@ export interface Footing {
 /** Changes nothing. Throws a `DefinitionError` if this region can't take over. */
 export async function findFooting(ports: CoordinatorPorts, control: Control): Promise<Footing> {
   const { file } = holdingsIn((await storedHoldings(ports.state).read()).document, control).snapshot ?? {};
-  const snapshot = file && (await readFile<Snapshot>(ports.state, file));
+  const snapshot = file && (await readFile(ports.state, SNAPSHOT, file));
   if (snapshot) {
     checkUpgrade(inThisRegion(snapshot.control, control), control.deployment);
     const stranded = snapshot.frames.find(

@@ -1,0 +1,36 @@
+/**
+ * The version in which each kind of item, record and call is written. To change a kind, raise its version here and
+ * give its codec a branch for the new one: a reader opens every version up to its own.
+ */
+export const VERSIONS = {
+  commit: 1,
+  checkpoint: 1,
+  /** The pages and index of a state file. */
+  file: 1,
+  control: 1,
+  draft: 1,
+  'published mark': 1,
+  'standby snapshot': 1,
+  /** A region's listings, marks, tickers, holdings and replay positions. */
+  document: 1,
+  frame: 1,
+  'regional copy': 1,
+  /** Calls are never stored, so a group answers only its own version. */
+  call: 2,
+} as const;
+
+export type FormatKind = keyof typeof VERSIONS;
+
+/** Converts between a value and the JSON that is stored for it. */
+export interface Codec<T, Stored = unknown> {
+  readonly kind: FormatKind;
+  /** Writes the kind's current version. */
+  encode(value: T): Stored;
+  /** `version` is the one that `stored` was written in. It is never above the kind's current version. */
+  decode(stored: Stored, version: number): T;
+}
+
+/** For a kind whose every version is stored just as it is held in memory. */
+export function plainCodec<T>(kind: FormatKind): Codec<T, T> {
+  return { kind, encode: (value) => value, decode: (stored) => stored };
+}
