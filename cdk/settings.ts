@@ -7,7 +7,7 @@ import type { Construct } from 'constructs';
 import { checkChoice, checkOptions } from '../shared/api/checks.ts';
 import { type Duration, durationMs } from '../shared/api/duration.ts';
 import { DefinitionError, show } from '../shared/api/errors.ts';
-import { graphOf } from '../shared/api/graph.ts';
+import { graphOf, type JobGraph } from '../shared/api/graph.ts';
 import { clientVariable } from '../shared/deploy/environment.ts';
 import { DEFAULT_FLUSH_EVERY_MS, SCHEDULE_MS } from '../shared/deploy/wiring.ts';
 import { makePlan } from '../shared/plan/make-plan.ts';
@@ -23,6 +23,7 @@ export interface Settings extends Pick<StreamJobProps, 'encryptionKey'> {
   /** Opens every error message. */
   readonly owner: string;
   readonly name: string;
+  readonly graph: JobGraph;
   readonly plan: Plan;
   readonly entry: string;
   readonly handler: HandlerProps;
@@ -73,10 +74,12 @@ const MEMORY_MB = { least: 128, most: 10_240 };
 export function settingsOf(scope: Construct, props: StreamJobProps): Settings {
   const owner = `StreamJob "${scope.node.path}"`;
   checkOptions(props, PROPS, owner);
-  const plan = makePlan(graphOf(props.job));
+  const graph = graphOf(props.job);
+  const plan = makePlan(graph);
   checkPlanFits(plan, owner);
   return {
     owner,
+    graph,
     plan,
     name: deploymentName(scope, props.name, owner),
     entry: entryPath(props.entry, owner),

@@ -61,7 +61,7 @@ export class StreamJob extends Construct implements IGrantable, IConnectable {
     // A plan that the coordinator refuses then fails the deploy before anything that is running has changed.
     for (const role of Object.values(running)) role.changeAfter(epoch);
 
-    for (const warning of planWarnings(plan, (input) => streams.shardsOf(input))) {
+    for (const warning of planWarnings(settings, (input) => streams.shardsOf(input))) {
       Annotations.of(this).addWarningV2('millrace:plan', warning);
     }
     const sources = streams.origins.map(({ input }) => input);

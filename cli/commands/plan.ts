@@ -11,8 +11,8 @@ export interface PlanOptions {
 
 /** `millrace plan` */
 export async function planCommand(path: string, options: PlanOptions, terminal: Terminal): Promise<void> {
-  const { plan } = await loadJob(path);
-  for (const warning of planWarnings(plan)) terminal.warn(warning);
+  const { graph, plan } = await loadJob(path);
+  for (const warning of planWarnings({ graph, plan })) terminal.warn(warning);
   const lines = options.json ? JSON.stringify(withSlices(plan), undefined, 2).split('\n') : describePlan(plan);
   for (const line of lines) terminal.print(line);
 }

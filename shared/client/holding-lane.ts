@@ -1,7 +1,9 @@
 import { type Deployment, SCHEDULE_MS } from '../deploy/wiring.ts';
 import type { Proof } from '../formats/calls.ts';
 import type { Lane } from '../formats/progress.ts';
+import { keepsTime } from '../plan/placement.ts';
 import type { PlannedInput } from '../plan/plan.ts';
+import { mayIdleAt } from '../time/outages.ts';
 import { framesRead } from '../time/proofs.ts';
 import { END } from '../time/times.ts';
 import { laneWatermark } from '../time/watermarks.ts';
@@ -23,6 +25,8 @@ export type HoldReason =
   | 'bootstrap'
   /** It is caught up, and is waiting for later records or to become idle. */
   | 'quiet'
+  /** The same, after an outage that it has yet to come back from. */
+  | 'outage'
   /** The same, and it never becomes idle. */
   | 'never-idle'
   /** It is caught up, and flush should by now have found it idle. */
@@ -71,7 +75,8 @@ export function holdingLane(group: GroupProgress, survey: Survey, among?: readon
   const { partition, lane, input } = least;
   const sender = survey.groups.find(({ log }) => log === lane.source);
   const sent = sender?.senders.find(({ shuffle }) => shuffle === input.name)?.frames[partition];
-  if (sender && sent === framesRead(lane)) return holdingLane(sender, survey, input.fedBy);
+  if (sender && sent === framesRead(lane) && mayIdleAt(lane, survey.now))
+    return holdingLane(sender, survey, input.fedBy);
   const proof = survey.proofOf(lane);
   return {
     group: group.name,
@@ -87,10 +92,8 @@ export function holdingLane(group: GroupProgress, survey: Survey, among?: readon
 }
 
 function candidatesIn({ tasks }: GroupProgress, survey: Survey, among?: readonly string[]): Candidate[] {
-  const { inputs } = survey.deployment.plan;
-  const timed = inputs.filter(
-    ({ name, bootstrap, broadcast }) => !bootstrap && !broadcast && (among?.includes(name) ?? true),
-  );
+  const { plan } = survey.deployment;
+  const timed = plan.inputs.filter((input) => keepsTime(plan, input) && (among?.includes(input.name) ?? true));
   return tasks.flatMap(({ partition, lanes }) =>
     lanes.flatMap((lane) => {
       const input = timed.find(({ name }) => name === lane.input);
@@ -104,13 +107,14 @@ function candidatesIn({ tasks }: GroupProgress, survey: Survey, among?: readonly
 
 function reasonFor({ lane, input }: Candidate, survey: Survey): HoldReason {
   const { found, quietThrough } = survey.proofOf(lane) ?? {};
+  if (!mayIdleAt(lane, survey.now) && found !== 'records') return 'outage';
   if (input.kind === 'shuffle') return 'frames';
   if (found === 'the-end') return 'closed';
   if (found === 'unfinished') return 'unknown';
   if (found === 'records' && quietThrough === 0) return 'origin';
   if (found === 'records') return isBootstrapping(survey) ? 'bootstrap' : 'behind';
   if (input.idleMs === undefined) return 'never-idle';
-  const provedAt = Math.max(lane.heardAt + input.idleMs, lane.quietThrough ?? 0);
+  const provedAt = Math.max(lane.heardAt + input.idleMs, lane.quietThrough ?? 0, lane.awaitedUntil ?? 0);
   return shouldHaveFlushedSince(provedAt, survey) ? 'unflushed' : 'quiet';
 }
 

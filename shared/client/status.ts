@@ -2,7 +2,8 @@ import type { Proof } from '../formats/calls.ts';
 import type { Control } from '../formats/control.ts';
 import { DUE_CLOCK, type Lane, type TaskClocks } from '../formats/progress.ts';
 import { ownerOf } from '../formats/state-keys.ts';
-import { inputOf } from '../plan/placement.ts';
+import { inputOf, keepsTime } from '../plan/placement.ts';
+import type { Plan } from '../plan/plan.ts';
 import { type SourcePorts, sourcesOf } from '../regions/sources.ts';
 import { probeOf } from '../time/probe.ts';
 import { BEGINNING, END, NEVER } from '../time/times.ts';
@@ -20,6 +21,8 @@ export interface JobStatus {
   readonly watermark: Watermark;
   /** What holds that one back. */
   readonly heldBy: HoldingLane | null;
+  /** How long time stands still once every lane is idle: the longest `maxOutage` of any input. */
+  readonly maxOutageMs: number | 'forever';
   /** Counted up to `MAX_COUNTED_LETTERS`. */
   readonly deadLetters: number;
 }
@@ -67,8 +70,14 @@ export async function readStatus(reader: JobReader, ports: SourcePorts): Promise
     groups: ranked.map(({ status }) => status),
     watermark: least[0]?.watermark ?? null,
     heldBy: least.find(({ heldBy }) => heldBy)?.heldBy ?? null,
+    maxOutageMs: longestOutage(plan),
     deadLetters,
   };
+}
+
+function longestOutage(plan: Plan): JobStatus['maxOutageMs'] {
+  const outages = plan.inputs.filter((input) => keepsTime(plan, input)).map(({ maxOutageMs = 0 }) => maxOutageMs);
+  return outages.includes('forever') ? 'forever' : Math.max(0, ...(outages as number[]));
 }
 
 /** Tasks whose cursors agree share one read. */

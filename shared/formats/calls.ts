@@ -4,7 +4,7 @@ import type { Position } from '../time/position.ts';
 import type { Needs } from './commit.ts';
 import type { HeldLetter, OriginFacts } from './dead-letter.ts';
 import type { DeadLetterReason } from './limits.ts';
-import type { Sender } from './progress.ts';
+import type { AheadRecord, Sender } from './progress.ts';
 
 /** What one function asks of a group. A group of another plan answers "wait". */
 export type GroupRequest = { readonly format: number; readonly plan: string } & GroupCall;
@@ -52,6 +52,8 @@ export interface Reached {
   readonly position: Position;
   /** The greatest time in the batch so far, whichever group its record went to. */
   readonly greatest: number;
+  /** The record that had that time, if it was ahead of its arrival. */
+  readonly ahead?: AheadRecord;
   readonly arrivedAt: number;
 }
 
@@ -77,6 +79,10 @@ export interface Unusual {
   readonly encoded?: 'here' | 'before';
   /** Which of the decoder's values is meant. */
   readonly index?: number;
+  /** The record that set `greatestBefore`, if it was ahead of its arrival. Only the first record after it has this. */
+  readonly ahead?: AheadRecord;
+  /** In a strict job, the arrival of a record whose time is later. The record moves the watermark only this far. */
+  readonly arrivedAt?: number;
   readonly rejected?: { readonly reason: DeadLetterReason; readonly message: string; readonly final?: true };
 }
 

@@ -1,8 +1,16 @@
 import { checkVersion, DamagedError, packAs, unpack } from './envelope.ts';
+import type { LateHint } from './progress.ts';
 import { plainCodec, VERSIONS } from './versions.ts';
 
 /** A value in a shuffle. `laneWatermark` is that of the lane it first came from, by which its lateness is judged. */
-export type ShuffledValue = readonly [key: string, time: number, laneWatermark: number, id: string, json: string];
+export type ShuffledValue = readonly [
+  key: string,
+  time: number,
+  laneWatermark: number,
+  id: string,
+  json: string,
+  lateHint?: LateHint,
+];
 
 /** One Kinesis record of a shuffle. A lane's frames are numbered 1, 2, 3 and so on, so its reader can refuse gaps. */
 export interface Frame {

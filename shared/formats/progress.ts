@@ -9,6 +9,8 @@ export interface Lane {
   cursor?: Position;
   /** The greatest time seen. For a shuffle, its sender's watermark. */
   greatest: number;
+  /** The record that set `greatest`, if its time was more than `maxDelay` past its arrival. */
+  ahead?: AheadRecord;
   /** When its last record arrived, or else when the lane was opened. */
   heardAt: number;
   /** The greatest time among its ancestors' records and the task's guests. It only tells where time runs on from. */
@@ -17,6 +19,8 @@ export interface Lane {
   quietThrough?: number;
   /** Present while the lane is idle: the earliest time that its sender may still produce from what it holds. */
   idleUntil?: number;
+  /** After an outage, the wall time before which the lane can't become idle, since its backlog may be yet to come. */
+  awaitedUntil?: number;
   /** The shard is closed and read to its end, and its child waits for the other parent. */
   drained?: true;
   /** The shard lies outside the task's hash range, so it is deduplicated but has no say in the watermark. */
@@ -24,6 +28,24 @@ export interface Lane {
   /** For a shuffle from an earlier epoch, the number of its final frame. */
   lastFrame?: number;
 }
+
+/** A record whose producer's clock was fast. It is remembered so that the records which it makes late can name it. */
+export interface AheadRecord {
+  readonly shard: string;
+  readonly sequence: string;
+  readonly time: number;
+  readonly arrivedAt: number;
+}
+
+/** What would be to blame if a value proved late, where the watermarks alone can't tell. */
+export type LateHint =
+  | AheadRecord
+  /** Its key hashes to another shard than the one that it came on. */
+  | 'out-of-range'
+  /** It is from a bootstrap or broadcast input. */
+  | 'untimed'
+  | 'late-firing'
+  | 'redriven';
 
 export function laneId(input: string, source: string): string {
   return `${input}/${source}`;

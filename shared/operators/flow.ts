@@ -6,9 +6,11 @@ import { toJson } from '../formats/json.ts';
 import { toKey } from '../formats/limits.ts';
 import { Lookahead } from '../state/lookahead.ts';
 import type { Cursor } from '../time/cursor.ts';
-import { Feed, type TimedInput } from '../time/feed.ts';
+import { Feed } from '../time/feed.ts';
+import type { TimedInput } from '../time/timed-input.ts';
 import { Services } from './context.ts';
 import { IntervalJoin } from './join.ts';
+import { explainLateness } from './lateness.ts';
 import type { Consumer, Element, Firing, OperatorHost } from './operator.ts';
 import { Stage } from './stage.ts';
 import { Timeline } from './timeline.ts';
@@ -121,26 +123,24 @@ export class Flow {
 
   #shuffle(name: string, key: string, { time, laneWatermark, id, value }: Element): void {
     const json = toJson(value, `keyBy "${name}"`);
-    this.#workspace.around.outbox.addShuffled(name, [key, time, laneWatermark, `${id}>${name}`, json]);
+    const { around, origin } = this.#workspace;
+    const shuffled = [key, time, laneWatermark, `${id}>${name}`, json] as const;
+    around.outbox.addShuffled(name, origin?.lateHint ? [...shuffled, origin.lateHint] : shuffled);
   }
 
   async #hold(node: GraphNode, definition: Stateful, element: Element, side: number): Promise<void> {
-    const { operator } = this.#stages.get(node) as Stage<Consumer>;
-    if (await operator.accept(isPerTask(definition) ? { ...element, key: '' } : element, side)) return;
-    const { around, origin } = this.#workspace;
-    const { kind, name } = definition;
-    const id = `${element.id}#late-${side}-${name}`;
+    const stage = this.#stages.get(node) as Stage<Consumer>;
+    if (await stage.operator.accept(isPerTask(definition) ? { ...element, key: '' } : element, side)) return;
+    const origin = this.#workspace.origin as Origin;
+    const id = `${element.id}#late-${side}-${definition.name}`;
     if (definition.kind === 'window' && definition.late) {
-      return this.#services.emit(outputOf(around.graph, definition.late, 'late'), { ...element, id }, element.value);
+      const output = outputOf(this.#workspace.around.graph, definition.late, 'late');
+      return this.#services.emit(output, { ...element, id }, element.value);
     }
-    const fix =
-      kind === 'window' ? "Raise the input's maxDelay or the window's allowedLateness" : "Raise the input's maxDelay";
-    const message = `The time ${new Date(element.time).toISOString()} was too late for ${kind} "${name}". ${fix}.`;
-    this.#workspace.keepDeadLetter(
-      { ...(await (origin as Origin).describe()), id, lateFor: name, final: true },
-      'late',
-      message,
-    );
+    const facts = await origin.describe();
+    const { sources } = this.#inputs.find(({ name }) => name === facts.input) ?? (this.#inputs[0] as TimedInput);
+    const message = explainLateness({ element, hint: origin.lateHint, sources, definition, stage });
+    this.#workspace.keepDeadLetter({ ...facts, id, lateFor: definition.name, final: true }, 'late', message);
   }
 
   #createStage(node: GraphNode, definition: Stateful): Stage<Consumer> {
@@ -201,6 +201,9 @@ function isPerTask(definition: Stateful): boolean {
   return definition.kind === 'window' && definition.per === 'task';
 }
 
-function originOf({ id, key, time, describe }: Firing, input: string, firedBy: string): Origin {
-  return { describe: async () => ({ id, input, key, time, firedBy, ...(await describe()) }) };
+function originOf({ id, key, time, isLate, describe }: Firing, input: string, firedBy: string): Origin {
+  return {
+    lateHint: isLate ? 'late-firing' : undefined,
+    describe: async () => ({ id, input, key, time, firedBy, ...(await describe()) }),
+  };
 }

@@ -15,6 +15,8 @@ export interface Element extends Keyed {
 /** Something that an operator does because time has passed, and that user code takes part in. */
 export interface Firing extends Keyed {
   readonly id: string;
+  /** It is a window's late firing, so its time is behind the watermark. */
+  readonly isLate?: boolean;
   /** What to keep if it becomes a dead letter. */
   readonly describe: () => Description | Promise<Description>;
 }

@@ -11,12 +11,14 @@ export class Stage<T extends Operator = Operator> {
   readonly feed: Feed;
   readonly #times: TaskClocks['times'];
   readonly #clock: string;
+  readonly #idleClocks: readonly [from: string, to: string];
   #idleUntil: number | undefined;
 
   constructor(name: string, feed: Feed, clocks: TaskClocks, create: (watermark: () => number) => T) {
     this.feed = feed;
     this.#times = clocks.times;
     this.#clock = `${name}#watermark`;
+    this.#idleClocks = [`${name}#idleFrom`, `${name}#idleTo`];
     this.operator = create(() => this.watermark);
   }
 
@@ -32,11 +34,28 @@ export class Stage<T extends Operator = Operator> {
     return this.dueAt <= this.watermark;
   }
 
+  /** All that feeds it is idle. */
+  get isIdle(): boolean {
+    return this.#idleUntil !== undefined;
+  }
+
   /** Follows its feed forwards, never back. */
   advance(): void {
     const { watermark, idleUntil } = this.feed.read();
-    if (watermark > this.watermark) this.#times[this.#clock] = watermark;
     this.#idleUntil = idleUntil;
+    if (watermark <= this.watermark) return;
+    if (idleUntil !== undefined) {
+      const [from, to] = this.#idleClocks;
+      if (this.#times[to] !== this.watermark) this.#times[from] = this.watermark;
+      this.#times[to] = watermark;
+    }
+    this.#times[this.#clock] = watermark;
+  }
+
+  /** True if the watermark came to this time during the last spell in which every lane was idle. */
+  reachedWhileIdle(time: number): boolean {
+    const [from = END, to = BEGINNING] = this.#idleClocks.map((clock) => this.#times[clock]);
+    return time > from && time <= to;
   }
 
   /** What its consumers see. It stays behind every result that is yet to be fired. */

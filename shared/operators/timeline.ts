@@ -14,9 +14,9 @@ export class Timeline {
     this.#workspace = workspace;
   }
 
-  /** The least watermark among the operators that have something booked, if any has. */
+  /** The least watermark among the operators that wait for a lane. One whose lanes are all idle waits for none. */
   get awaited(): number | undefined {
-    const waiting = this.#stages.filter(({ dueAt }) => dueAt < NEVER);
+    const waiting = this.#stages.filter(({ dueAt, isIdle }) => dueAt < NEVER && !isIdle);
     return waiting.length > 0 ? Math.min(...waiting.map(({ watermark }) => watermark)) : undefined;
   }
 

@@ -2,7 +2,7 @@ import { HaltedError, isRetryable, messageOf } from '../api/errors.ts';
 import type { JobGraph } from '../api/graph.ts';
 import { DEAD_LETTERS, type DeadLetter, type OriginFacts } from '../formats/dead-letter.ts';
 import { BadValueError, type DeadLetterReason } from '../formats/limits.ts';
-import type { TaskClocks } from '../formats/progress.ts';
+import type { LateHint, TaskClocks } from '../formats/progress.ts';
 import { numberKey } from '../formats/state-keys.ts';
 import type { TaskView } from '../log/log-view.ts';
 import type { Outbox } from '../log/outbox.ts';
@@ -26,6 +26,7 @@ export interface Surroundings extends Pick<Ports, 'clock' | 'log'> {
 /** The record or firing that is being handled. It is asked to describe itself only if it goes wrong. */
 export interface Origin {
   readonly isBroadcast?: boolean;
+  readonly lateHint?: LateHint;
   describe(): OriginFacts | Promise<OriginFacts>;
 }
 

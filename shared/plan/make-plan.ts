@@ -63,7 +63,12 @@ function plannedInput(graph: JobGraph, node: GraphNode): PlannedInput | undefine
   if (input === undefined) return undefined;
   const { name, key, bootstrap, broadcast, maxDelayMs } = input;
   const idleMs = input.time ? input.idleMs : 0;
-  const timing = { maxDelayMs, ...(Number.isFinite(idleMs) && { idleMs }) };
+  const maxOutageMs = Number.isFinite(input.maxOutageMs) ? input.maxOutageMs : ('forever' as const);
+  const timing = {
+    maxDelayMs,
+    ...(Number.isFinite(idleMs) && { idleMs }),
+    ...(input.time && maxOutageMs !== 0 && { maxOutageMs }),
+  };
   return {
     name,
     kind: 'stream',

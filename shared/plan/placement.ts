@@ -37,3 +37,14 @@ export function shufflesFrom(plan: Plan, group: PlannedGroup): PlannedInput[] {
 export function inputOf(plan: Plan, name: string): PlannedInput {
   return plan.inputs.find((input) => input.name === name) as PlannedInput;
 }
+
+/** The streams whose records reach an input: itself, or for a shuffle those behind all that feeds it. */
+export function streamsBehind(plan: Plan, input: PlannedInput): PlannedInput[] {
+  if (input.kind === 'stream') return [input];
+  return [...new Set(input.fedBy.flatMap((name) => streamsBehind(plan, inputOf(plan, name))))];
+}
+
+/** False for a bootstrap or broadcast input, and for a shuffle that only those feed. They hold no watermark. */
+export function keepsTime(plan: Plan, input: PlannedInput): boolean {
+  return streamsBehind(plan, input).some(({ bootstrap, broadcast }) => !bootstrap && !broadcast);
+}

@@ -29,6 +29,8 @@ export interface PlannedInput {
   readonly maxDelayMs?: number;
   /** Absent too if its lanes never idle. It is 0 for an input with no `time`, whose lanes follow the clock at once. */
   readonly idleMs?: number;
+  /** Absent if time runs on as soon as its lanes are idle. */
+  readonly maxOutageMs?: number | 'forever';
 }
 
 export interface PlannedOutput {

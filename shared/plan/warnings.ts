@@ -1,11 +1,15 @@
+import type { JobGraph } from '../api/graph.ts';
 import type { Plan } from './plan.ts';
 
 /** Past this many shards calling one group, calls queue behind each other and latency climbs steeply. */
 const MAX_SHARDS_PER_GROUP = 8;
 
 /** `shardsOf` gives an input's shard count where it is known. Otherwise it is taken to match the partitions. */
-export function planWarnings(plan: Plan, shardsOf: (input: string) => number | undefined = () => undefined): string[] {
-  return [...queueingWarnings(plan, shardsOf), ...barrierWarnings(plan)];
+export function planWarnings(
+  { graph, plan }: { graph: JobGraph; plan: Plan },
+  shardsOf: (input: string) => number | undefined = () => undefined,
+): string[] {
+  return [...queueingWarnings(plan, shardsOf), ...strictWarnings(graph)];
 }
 
 function queueingWarnings(plan: Plan, shardsOf: (input: string) => number | undefined): string[] {
@@ -21,15 +25,10 @@ function queueingWarnings(plan: Plan, shardsOf: (input: string) => number | unde
   });
 }
 
-function barrierWarnings({ inputs }: Plan): string[] {
-  const isBootstrap = (input: string): boolean => inputs.some(({ name, bootstrap }) => bootstrap && name === input);
-  return inputs.flatMap(({ name, fedBy }) =>
-    fedBy
-      .filter(isBootstrap)
-      .map(
-        (input) =>
-          `Bootstrap input "${input}" feeds keyBy "${name}", and other inputs don't wait for what happens beyond that. ` +
-          'To load a table first, write it before the keyBy, or give the input a key instead.',
-      ),
-  );
+function strictWarnings({ name, strict, inputs }: JobGraph): string[] {
+  if (strict !== undefined || [...inputs.values()].every(({ time }) => time === undefined)) return [];
+  return [
+    `Job "${name}" has event time and is not strict, so a producer's outage or one fast clock can make other records ` +
+      'late. Give defineJob strict: true, or strict: false to keep it as it is.',
+  ];
 }

@@ -1,12 +1,6 @@
 import type { Cursor } from './cursor.ts';
+import type { TimedInput } from './timed-input.ts';
 import { combineReadings, type Reading, readLanes, type TimedLane } from './watermarks.ts';
-
-/** An input or a shuffle, as far as time is concerned. */
-export interface TimedInput extends Omit<TimedLane, 'lane'> {
-  readonly name: string;
-  /** False for a bootstrap or broadcast input. */
-  readonly keepsTime: boolean;
-}
 
 /** An operator whose results come this way. */
 export interface Upstream {
@@ -40,8 +34,8 @@ export class Feed {
   #currentLanes(): readonly TimedLane[] {
     if (this.#shape !== this.#cursor.shape) {
       this.#shape = this.#cursor.shape;
-      this.#lanes = this.#inputs.flatMap(({ name, maxDelayMs, runsOn }) =>
-        this.#cursor.of(name).flatMap((lane) => (lane.guest ? [] : { lane, maxDelayMs, runsOn })),
+      this.#lanes = this.#inputs.flatMap(({ name, maxDelayMs, maxOutageMs, runsOn }) =>
+        this.#cursor.of(name).flatMap((lane) => (lane.guest ? [] : { lane, maxDelayMs, maxOutageMs, runsOn })),
       );
     }
     return this.#lanes;

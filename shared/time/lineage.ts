@@ -68,7 +68,8 @@ export class Lineage {
       const ready = parents.length > 0 && parents.every(({ drained }) => drained);
       if (!ready || this.#lane(shard.id) || this.holdingBack(shard.id).length > parents.length) continue;
       const greatest = Math.min(...parents.map((parent) => parent.greatest));
-      this.#open(shard.id, { greatest, heardAt: now, latest: latestOf(parents) });
+      const { ahead } = parents.find((parent) => parent.greatest === greatest) as Lane;
+      this.#open(shard.id, { greatest, ahead, heardAt: now, latest: latestOf(parents) });
       for (const parent of parents) succeeded.add(parent);
     }
     for (const parent of succeeded) this.#cursor.retire(parent);
@@ -84,7 +85,7 @@ export class Lineage {
     }
   }
 
-  #open(source: string, times: Pick<Lane, 'greatest' | 'heardAt' | 'latest'>): void {
+  #open(source: string, times: Pick<Lane, 'greatest' | 'ahead' | 'heardAt' | 'latest'>): void {
     this.#cursor.add({ input: this.#input, source, ...times });
   }
 }

@@ -2,6 +2,7 @@ import type { InputDefinition } from '../api/inputs.ts';
 import type { Proof, SenderReport } from '../formats/calls.ts';
 import type { Lane } from '../formats/progress.ts';
 import type { Cursor } from './cursor.ts';
+import { mayIdleAt } from './outages.ts';
 import { END } from './times.ts';
 
 /** A proof is about what lay past one position, so it says nothing once the cursor has moved. */
@@ -33,7 +34,7 @@ function markQuiet(cursor: Cursor, lane: Readonly<Lane>, input: InputDefinition,
   if (input.time === undefined) {
     if (quietThrough > lane.greatest) cursor.edit(lane).greatest = quietThrough;
   } else if (lane.idleUntil === undefined && quietThrough - lane.heardAt >= input.idleMs) {
-    cursor.edit(lane).idleUntil = END;
+    if (mayIdleAt(lane, quietThrough)) Object.assign(cursor.edit(lane), { idleUntil: END, awaitedUntil: undefined });
   }
 }
 
@@ -48,10 +49,12 @@ export function applyReport(cursor: Cursor, partition: number, report: SenderRep
   // Sandboxes' clocks differ, so a report's time orders it only where its watermark does not.
   const order = report.watermark - lane.greatest || report.at - (lane.quietThrough ?? report.at);
   if (order < 0) return;
-  const { watermark: greatest, idleUntil } = report;
+  const greatest = report.watermark;
+  const idleUntil = mayIdleAt(lane, report.at) ? report.idleUntil : undefined;
   const quietThrough = idleUntil === undefined ? lane.quietThrough : report.at;
   if (greatest === lane.greatest && idleUntil === lane.idleUntil && quietThrough === lane.quietThrough) return;
   Object.assign(cursor.edit(lane), { greatest, idleUntil, quietThrough });
+  if (idleUntil !== undefined) cursor.edit(lane).awaitedUntil = undefined;
 }
 
 /** How many of a shuffle lane's frames have been handled whole. */

@@ -1,4 +1,4 @@
-import type { Lane } from '../formats/progress.ts';
+import type { AheadRecord, Lane } from '../formats/progress.ts';
 import { BEGINNING, END } from './times.ts';
 
 /** How far time has come at one point of a job. */
@@ -12,12 +12,20 @@ export interface Reading {
 export interface TimedLane {
   readonly lane: Lane;
   readonly maxDelayMs: number;
+  readonly maxOutageMs: number;
   /** A shuffle's watermark runs on at its sender, not here. */
   readonly runsOn: boolean;
 }
 
 export function laneWatermark(greatest: number, maxDelayMs: number): number {
   return greatest === BEGINNING || greatest === END ? greatest : greatest - maxDelayMs;
+}
+
+/** Moves a lane's time forwards, never back. `ahead` is the record that had this time, if it led its arrival. */
+export function raiseTime(lane: Lane, time: number, ahead?: AheadRecord): void {
+  if (time < lane.greatest) return;
+  if (time > lane.greatest || ahead) lane.ahead = ahead;
+  lane.greatest = time;
 }
 
 /** The least of the active readings. Idle ones leave the minimum, and when all are idle the greatest counts. */
@@ -33,7 +41,10 @@ export function combineReadings(readings: readonly Reading[]): Reading {
   return allIdle ? { watermark: Math.min(least, greatest), idleUntil: least } : { watermark: least };
 }
 
-/** As `combineReadings`, except that when all lanes are idle, time runs on for as long as they are proved quiet. */
+/**
+ * As `combineReadings`, except that when all lanes are idle, time runs on for as long as they are proved quiet, less
+ * the longest `maxOutage` among them.
+ */
 export function readLanes(lanes: readonly TimedLane[]): Reading {
   const reading = combineReadings(lanes.map(readLane));
   if (reading.idleUntil === undefined) return reading;
@@ -46,7 +57,8 @@ export function readLanes(lanes: readonly TimedLane[]): Reading {
   }
   if (from === BEGINNING) return reading;
   const quietThrough = Math.min(...lanes.map(({ lane }) => lane.quietThrough ?? BEGINNING));
-  const runOn = Math.min(from + quietThrough - lastHeard, reading.idleUntil);
+  const maxOutageMs = Math.max(...lanes.map((lane) => lane.maxOutageMs));
+  const runOn = Math.min(from + quietThrough - lastHeard - maxOutageMs, reading.idleUntil);
   return { ...reading, watermark: Math.max(reading.watermark, runOn) };
 }
 

@@ -114,7 +114,7 @@ export class Session implements Watched {
   }
 
   async #deploy(job: LoadedJob): Promise<void> {
-    for (const warning of planWarnings(job.plan, () => this.#options.shards)) this.#terminal.warn(warning);
+    for (const warning of planWarnings(job, () => this.#options.shards)) this.#terminal.warn(warning);
     const build = temporaryDirectory();
     await this.deployment.deploy(job.plan, jobBundles(job.entry, job.plan, build.path)).catch((error: unknown) => {
       build.remove();

@@ -85,7 +85,7 @@ class Run {
     const results = new ResultFiles(out, job.plan);
     results.prepare(input.map(({ value }) => value));
 
-    for (const warning of planWarnings(job.plan, () => shards)) this.#terminal.warn(warning);
+    for (const warning of planWarnings(job, () => shards)) this.#terminal.warn(warning);
     for (const name of job.graph.inputs.keys()) {
       const hasFile = input.some((given) => given.name === name);
       if (!hasFile) this.#terminal.warn(`Input "${name}" has no file, so it is empty.`);

@@ -135,6 +135,27 @@ describe('a status names the lane that holds the watermark back:', () => {
     expect(await whyIn(run)).toContain('could not be read');
   });
 
+  it.each([
+    ['forever', 'time stands still until a later record comes'],
+    ['15m', 'time stands still for 15m'],
+  ])('none, while time stands still for a maxOutage of %s', async (maxOutage, why) => {
+    const run = await start(counting({ maxOutage }));
+    await run.send('events', [0]);
+    await run.advance('5m');
+
+    expect(await whyIn(run)).toContain(why);
+  });
+
+  it('a shard that has yet to come back from an outage', async () => {
+    const run = await start(counting({ maxOutage: '15m' }), { shards: 2 });
+    await run.send('events', [0], FIRST);
+    await run.advance('5m');
+    await run.send('events', [MINUTE], FIRST);
+    await run.advance('5m');
+
+    expect(await whyIn(run)).toMatch(/shardId-000000000001 .* its backlog is awaited/);
+  });
+
   it('none, once all are idle or have ended', async () => {
     const run = await start(counting());
     await run.send('events', [0]);

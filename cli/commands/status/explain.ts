@@ -24,20 +24,24 @@ export function groupRow({ name, lagMs, watermark, nextDue, lastCommitAt }: Grou
 }
 
 /** Which lane holds the job's watermark back, and then why. */
-export function explainWatermark({ heldBy, watermark, at }: JobStatus): string[] {
+export function explainWatermark({ heldBy, watermark, maxOutageMs, at }: JobStatus): string[] {
   if (heldBy === null) {
     if (watermark === 'end') return ['The input has ended.'];
-    return [
-      watermark === null
-        ? 'No record with a time has been handled yet.'
-        : 'Every lane is idle, so time runs on with the clock, a step at each flush.',
-    ];
+    return [watermark === null ? 'No record with a time has been handled yet.' : explainIdleness(maxOutageMs)];
   }
   const { lane, input, group, partition } = heldBy;
   return [
     `The watermark is held by ${lane} of "${input}", in group ${group}, partition ${partition}.`,
     reasonOf(heldBy, at - heldBy.since),
   ];
+}
+
+function explainIdleness(maxOutageMs: JobStatus['maxOutageMs']): string {
+  if (maxOutageMs === 0) return 'Every lane is idle, so time runs on with the clock, a step at each flush.';
+  if (maxOutageMs === 'forever') {
+    return "Every lane is idle, and maxOutage is 'forever', so time stands still until a later record comes. To close windows in a silence, give the input a maxOutage.";
+  }
+  return `Every lane is idle, so time stands still for ${span(maxOutageMs)}, the input's maxOutage, and then runs on with the clock.`;
 }
 
 function reasonOf({ reason, lane, hasHadRecords, maxDelayMs, idleMs }: HoldingLane, ageMs: number): string {
@@ -53,6 +57,8 @@ function reasonOf({ reason, lane, hasHadRecords, maxDelayMs, idleMs }: HoldingLa
     case 'quiet':
       if (idleMs === 0) return `${silence}. It has no event time, so it follows the clock, a step at each flush.`;
       return `${silence}. The watermark moves with its next later record, or once it has been quiet for ${span(idleMs ?? 0)}, its input's idle.`;
+    case 'outage':
+      return `${silence}. Others have come back from an outage, so its backlog is awaited, within its input's idle or maxOutage.`;
     case 'never-idle':
       return `${silence}, and its input has idle: 'never'. Only a later record on this shard will move the watermark.`;
     case 'unflushed':

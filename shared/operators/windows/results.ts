@@ -71,7 +71,7 @@ export class Results {
   attempt(window: Window, describe: Firing['describe'], work: (firing: Firing) => Promise<void>): Promise<void> {
     const { end, mark = '', key } = window;
     const id = `${this.#definition.name}/${this.#host.task}/${end}${mark}:${key}`;
-    const firing = { key: this.#headerOf(window).key, time: end - 1, id, describe };
+    const firing = { key: this.#headerOf(window).key, time: end - 1, id, isLate: window.firing === 'late', describe };
     return this.#host.attempt(firing, () => work(firing));
   }
 

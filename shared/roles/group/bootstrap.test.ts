@@ -164,3 +164,52 @@ describe('a broadcast input', () => {
     ]);
   });
 });
+
+describe('a bootstrap input behind a keyBy', () => {
+  function rekeying({ grouper, hops = 1 } = {}) {
+    const job = defineJob('rekeying', { partitions: 4, grouper });
+    const domains = job.sharedStore('domains');
+    const rung = job.output('rung');
+    const timer = job.timer('ring', (ctx) => ctx.emit(rung, ctx.key));
+    let table = job.input('table', { bootstrap: true, time: () => Date.UTC(2001, 0, 1), idle: 'never' });
+    for (const hop of range(hops)) table = table.keyBy(`hop-${hop}`, ({ domain }) => `${hop}${domain}`);
+    table.on(({ prefix, domain }, ctx) => ctx.state(domains).set(prefix, domain));
+    job
+      .input('views')
+      .map(({ prefix }, ctx) => {
+        ctx.setTimer(timer, ctx.time + 1000);
+        return [prefix, ctx.state(domains).get(prefix) ?? null];
+      })
+      .to(job.output('enriched'));
+    return job;
+  }
+
+  it("holds no watermark, so other inputs' timers fire", async () => {
+    const run = await deployedOnto(rekeying());
+
+    await run.advance('2m');
+
+    expect(run.output('rung')).toHaveLength(TABLE.length);
+  });
+
+  it('holds other inputs until its frames have been handled', async () => {
+    const run = provision(rekeying(), { shards: 4 });
+    await run.upgrade(rekeying());
+    run.world.mappings.get('hop-0').isEnabled = false;
+    await run.send('table', TABLE);
+
+    await run.send('views', TABLE);
+    expect(run.output('enriched')).toEqual([]);
+
+    run.world.mappings.get('hop-0').isEnabled = true;
+    await run.finish();
+    expect(run.output('enriched').sort()).toEqual(ENRICHED);
+  });
+
+  it.each(range(6))('is covered by the barrier through two of them, with chaos %i', async (chaos) => {
+    const grouper = [undefined, allInOne(), onePerSlice()][chaos % 3];
+    const run = await deployedOnto(rekeying({ grouper, hops: 2 }), { chaos, shards: 2, batchSize: 100 });
+
+    expect(run.output('enriched').sort()).toEqual(ENRICHED);
+  });
+});

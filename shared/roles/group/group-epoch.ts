@@ -65,7 +65,7 @@ export class GroupEpoch {
     this.#lanes = new ShardLanes(ports, graph, deployment, control.inputs);
     this.#replica = new Replica([...stores, BOOTSTRAPPED], Math.max(MIN_REPLICA_BYTES, cacheBytes));
     this.#follower = new FeedFollower(ports, view.feed, this.#replica);
-    this.#bootstrap = new Bootstrap(deployment.plan, this.#replica, this.#lanes);
+    this.#bootstrap = new Bootstrap(deployment.plan, control.epoch, this.#replica, this.#lanes);
     this.#hasSharedStores = stores.length > 0;
   }
 
@@ -157,8 +157,8 @@ export class GroupEpoch {
 
   async #tick({ proofs = [], upstream = [], finish = false }: TickCall, turn: Turn): Promise<Outcome> {
     for (const { source, commit } of upstream) turn.tasks.need({ [source]: commit });
+    await this.#bootstrap.mark(this.#setting.group.name, turn.tasks.all, this.#writer.view.senders);
     for (const task of turn.tasks.all) {
-      if (!this.#bootstrap.isOver) await this.#bootstrap.markWhatHasReachedItsTip(task);
       for (const proof of proofs) await this.#lanes.apply(task, proof, finish);
       for (const report of upstream) applyReport(task.cursor, task.partition, report);
     }

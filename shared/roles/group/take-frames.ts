@@ -4,6 +4,7 @@ import { decodeFrame, type Frame, type ShuffledValue } from '../../formats/frame
 import { epochOfLog } from '../../formats/item-keys.ts';
 import type { Lane } from '../../formats/progress.ts';
 import type { Origin } from '../../operators/workspace.ts';
+import { mayIdleAt } from '../../time/outages.ts';
 import { covers } from '../../time/position.ts';
 import { framesRead } from '../../time/proofs.ts';
 import type { Task } from './task.ts';
@@ -37,7 +38,8 @@ async function takeFrame(frame: Frame, task: Task, turn: Turn): Promise<Outcome>
     await turn.lanes.reconsiderIdleness(turn.tasks.all);
   }
   turn.tasks.need({ [source]: frame.commit });
-  const lane = task.cursor.edit(known);
+  const now = task.workspace.around.clock.now();
+  const lane = comesOfRecords(frame, known) ? task.hear(known, now) : task.cursor.edit(known);
   lane.idleUntil = undefined;
   const endBatch = task.workspace.lookahead.expect(() => frame.values.map(([key, time]) => ({ key, time })));
   try {
@@ -47,9 +49,14 @@ async function takeFrame(frame: Frame, task: Task, turn: Turn): Promise<Outcome>
   }
   lane.cursor = { sequence: String(number) };
   lane.greatest = Math.max(lane.greatest, frame.watermark);
-  if (lane.lastFrame === undefined) lane.idleUntil = frame.idleUntil;
+  if (lane.lastFrame === undefined && mayIdleAt(lane, now)) lane.idleUntil = frame.idleUntil;
   if (lane.lastFrame === number) task.cursor.retire(lane);
   return (await task.settle(turn.shouldPause)) ? 'done' : 'paused';
+}
+
+/** Other frames end no outage: they hold what an idle sender's clock has fired, or say that it awaits a backlog. */
+function comesOfRecords({ idleUntil, values, watermark }: Frame, lane: Readonly<Lane>): boolean {
+  return idleUntil === undefined && (values.length > 0 || watermark > lane.greatest);
 }
 
 async function takeValues(frame: Frame, task: Task, lane: Lane, { shouldPause }: Turn): Promise<boolean> {
@@ -64,8 +71,12 @@ async function takeValues(frame: Frame, task: Task, lane: Lane, { shouldPause }:
   return true;
 }
 
-function handle(input: string, [key, time, laneWatermark, id, text]: ShuffledValue, task: Task): Promise<void> {
-  const origin: Origin = { describe: () => ({ id, input, key, time, text }) };
+function handle(
+  input: string,
+  [key, time, laneWatermark, id, text, lateHint]: ShuffledValue,
+  task: Task,
+): Promise<void> {
+  const origin: Origin = { lateHint, describe: () => ({ id, input, key, time, text }) };
   return task.workspace.attempt(origin, () =>
     task.flow.enter(input, { key, time, value: JSON.parse(text), id, laneWatermark }),
   );

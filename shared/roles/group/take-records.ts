@@ -1,11 +1,11 @@
 import type { InputDefinition } from '../../api/inputs.ts';
 import { EVERY_PARTITION, type Reached, type RecordsCall, type RoutedRecord } from '../../formats/calls.ts';
-import type { Lane } from '../../formats/progress.ts';
+import type { Lane, LateHint } from '../../formats/progress.ts';
 import type { Origin } from '../../operators/workspace.ts';
 import type { Keyed } from '../../state/lookahead.ts';
 import { covers } from '../../time/position.ts';
 import { BEGINNING, END } from '../../time/times.ts';
-import { laneWatermark, latestOf } from '../../time/watermarks.ts';
+import { laneWatermark, latestOf, raiseTime } from '../../time/watermarks.ts';
 import { RoutedValues } from './routed-values.ts';
 import type { Task } from './task.ts';
 import { type Outcome, type Turn, wait } from './turn.ts';
@@ -90,16 +90,17 @@ class RecordsBatch {
     const { task } = recipient;
     const [sequence, subSequence, , , time, greatestBefore, , unusual] = record;
     const lane = this.#hear(recipient);
-    if (greatestBefore > lane.greatest && !lane.guest) {
-      lane.greatest = greatestBefore;
+    if ((greatestBefore > lane.greatest || unusual?.ahead) && !lane.guest) {
+      raiseTime(lane, greatestBefore, unusual?.ahead);
       const settled = task.settle(this.#turn.shouldPause);
       if (settled !== true && !(await settled)) return false;
     }
     await this.#handle(task, lane, record);
     lane.cursor = { sequence, subSequence };
     if (unusual?.rejected) return true;
-    if (lane.guest) this.#noteGuest(task, time);
-    else lane.greatest = Math.max(lane.greatest, time);
+    const reachedTime = unusual?.arrivedAt ?? time;
+    if (lane.guest) this.#noteGuest(task, reachedTime);
+    else raiseTime(lane, reachedTime);
     return task.settle(this.#turn.shouldPause);
   }
 
@@ -111,6 +112,7 @@ class RecordsBatch {
     const id = `${input}/${shard}/${sequence}/${subSequence}${broadcast && !unusual?.rejected ? `/${task.workspace.task}` : ''}`;
     const origin: Origin = {
       isBroadcast: broadcast,
+      lateHint: lateHintOf(this.#input, lane),
       describe: () => ({
         id,
         input,
@@ -149,25 +151,23 @@ class RecordsBatch {
     return floor < END ? Math.max(time, floor) : time;
   }
 
-  #reach(recipient: Recipient, { position, greatest }: Reached): true | Promise<boolean> {
+  #reach(recipient: Recipient, { position, greatest, ahead }: Reached): true | Promise<boolean> {
     const known = recipient.lane;
     if (known === undefined || known.guest || covers(known.cursor, position.sequence, position.subSequence)) {
       return true;
     }
     const lane = this.#hear(recipient);
     lane.cursor = position;
-    lane.greatest = Math.max(lane.greatest, greatest);
+    raiseTime(lane, greatest, ahead);
     return recipient.task.settle(this.#turn.shouldPause);
   }
 
   /** The lane has spoken, so it is no longer idle. */
   #hear(recipient: Recipient): Lane {
     const { input, shard: source, reached } = this.#call;
-    const { cursor } = recipient.task;
-    recipient.lane ??= cursor.add({ input, source, greatest: BEGINNING, heardAt: 0, guest: true });
-    const lane = cursor.edit(recipient.lane);
-    lane.heardAt = reached?.arrivedAt ?? lane.heardAt;
-    lane.idleUntil = undefined;
+    const { task } = recipient;
+    recipient.lane ??= task.cursor.add({ input, source, greatest: BEGINNING, heardAt: 0, guest: true });
+    const lane = task.hear(recipient.lane, reached?.arrivedAt ?? recipient.lane.heardAt);
     lane.quietThrough = undefined;
     return lane;
   }
@@ -177,4 +177,9 @@ class RecordsBatch {
       if (partition === task.partition || partition === EVERY_PARTITION) yield { key, time };
     }
   }
+}
+
+function lateHintOf({ bootstrap, broadcast }: InputDefinition, { guest, ahead }: Lane): LateHint | undefined {
+  if (guest) return 'out-of-range';
+  return bootstrap || broadcast ? 'untimed' : ahead;
 }

@@ -7,8 +7,8 @@ import type { LogView } from '../../log/log-view.ts';
 import type { Draft } from '../../log/log-writer.ts';
 import { Outbox, type Shuffled } from '../../log/outbox.ts';
 import type { Surroundings } from '../../operators/workspace.ts';
-import { inputsOf } from '../../plan/placement.ts';
-import type { PlannedGroup } from '../../plan/plan.ts';
+import { inputOf, inputsOf, keepsTime } from '../../plan/placement.ts';
+import type { Plan, PlannedGroup } from '../../plan/plan.ts';
 import { combineReadings } from '../../time/watermarks.ts';
 import { Task } from './task.ts';
 
@@ -20,6 +20,7 @@ const MAX_COMMIT_BYTES = 4 * 1024 * 1024;
 export class TaskSet {
   readonly all: readonly Task[];
   readonly #view: LogView;
+  readonly #plan: Plan;
   readonly #around: Surroundings;
   readonly #commitBytes: number;
   /** Kept only for a job with regions. */
@@ -32,10 +33,11 @@ export class TaskSet {
     given: Omit<Surroundings, 'pages' | 'outbox'>,
   ) {
     this.#view = view;
+    this.#plan = plan;
     this.#needs = regions && {};
     this.#around = { ...given, pages: view.context.pages, outbox: new Outbox() };
     this.#commitBytes = Math.min(MAX_COMMIT_BYTES, view.context.maxCachedBytes / 2);
-    this.all = group.tasks.map((task) => new Task(view.task(task.partition), inputsOf(plan, task), this.#around));
+    this.all = group.tasks.map((task) => new Task(view.task(task.partition), plan, inputsOf(plan, task), this.#around));
   }
 
   /** Enough is uncommitted that no more should be begun. */
@@ -73,7 +75,9 @@ export class TaskSet {
   #ship(shuffled: readonly Shuffled[], announces: boolean): { senders?: Sender[]; frames: Frame[] } {
     const packed = this.#view.senders.map((sender) => {
       const feeds = this.all.flatMap(({ flow }) => flow.shuffleFeeds.get(sender.shuffle) ?? []);
-      const reading = combineReadings(feeds.map((feed) => feed.read()));
+      // A group that sends only a table's values is always idle, in a shuffle that also has others.
+      const isTimed = keepsTime(this.#plan, inputOf(this.#plan, sender.shuffle));
+      const reading = combineReadings(feeds.filter((feed) => feed.keepsTime === isTimed).map((feed) => feed.read()));
       const values = shuffled.filter(({ shuffle }) => shuffle === sender.shuffle);
       return packFrames(sender, { source: this.#view.log, commit: this.#view.head + 1, values, reading, announces });
     });

@@ -1,11 +1,12 @@
-import type { JobGraph } from '../../api/graph.ts';
 import type { TaskChange } from '../../formats/commit.ts';
+import type { Lane } from '../../formats/progress.ts';
 import type { TaskView } from '../../log/log-view.ts';
 import { Flow } from '../../operators/flow.ts';
 import { type Surroundings, Workspace } from '../../operators/workspace.ts';
-import type { PlannedInput } from '../../plan/plan.ts';
+import type { Plan, PlannedInput } from '../../plan/plan.ts';
 import { Cursor } from '../../time/cursor.ts';
-import type { TimedInput } from '../../time/feed.ts';
+import { awaitBacklogs } from '../../time/outages.ts';
+import { type TimedInput, timedInput } from '../../time/timed-input.ts';
 
 /** One task as it stands in the commit being built. */
 export class Task {
@@ -14,22 +15,35 @@ export class Task {
   readonly workspace: Workspace;
   readonly cursor: Cursor;
   readonly flow: Flow;
+  readonly #timed: readonly TimedInput[];
   #committedClocks: string;
   #committedAwaited: number | undefined;
 
-  constructor(view: TaskView, inputs: readonly PlannedInput[], around: Surroundings) {
+  constructor(view: TaskView, plan: Plan, inputs: readonly PlannedInput[], around: Surroundings) {
     this.partition = view.partition;
     this.inputs = inputs;
     this.workspace = new Workspace(view, around);
     this.cursor = new Cursor(view.lanes.values());
-    const timed = inputs.map((input) => timedInput(around.graph, input));
-    this.flow = new Flow(this.workspace, this.cursor, timed);
+    this.#timed = inputs.map((input) => timedInput(around.graph, plan, input));
+    this.flow = new Flow(this.workspace, this.cursor, this.#timed);
     this.#committedClocks = JSON.stringify(view.clocks);
     this.#committedAwaited = this.flow.timeline.awaited;
   }
 
   input(name: string): PlannedInput | undefined {
     return this.inputs.find((input) => input.name === name);
+  }
+
+  /** Notes that a lane has spoken, which may end an outage. Returns it, to be changed in place. */
+  hear(known: Readonly<Lane>, arrivedAt: number): Lane {
+    if (!known.guest && (arrivedAt !== known.heardAt || known.cursor === undefined)) {
+      awaitBacklogs(this.cursor, this.#timed, known, arrivedAt);
+    }
+    const lane = this.cursor.edit(known);
+    lane.heardAt = arrivedAt;
+    lane.idleUntil = undefined;
+    lane.awaitedUntil = undefined;
+    return lane;
   }
 
   /** Fires all that the lanes have made due. False if it paused first. */
@@ -58,9 +72,4 @@ export class Task {
     clocks.stalledSince = awaited === undefined ? undefined : (since ?? around.clock.now());
     this.#committedAwaited = awaited;
   }
-}
-
-function timedInput(graph: JobGraph, { name, kind, bootstrap, broadcast }: PlannedInput): TimedInput {
-  const maxDelayMs = graph.inputs.get(name)?.maxDelayMs ?? 0;
-  return { name, maxDelayMs, runsOn: kind === 'stream', keepsTime: !bootstrap && !broadcast };
 }

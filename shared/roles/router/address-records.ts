@@ -1,11 +1,12 @@
+import type { InputDefinition } from '../../api/inputs.ts';
 import { EVERY_PARTITION, type RecordsCall } from '../../formats/calls.ts';
 import { partitionOf } from '../../plan/partitions.ts';
 import { groupsByPartition } from '../../plan/placement.ts';
-import type { Plan, PlannedInput } from '../../plan/plan.ts';
+import type { Plan } from '../../plan/plan.ts';
 import type { KinesisRecord } from '../../ports/events.ts';
 import { BEGINNING } from '../../time/times.ts';
-import { Parcel } from './parcel.ts';
-import { arrivalOf, type Stretch } from './read-batch.ts';
+import { Parcel, type Progress } from './parcel.ts';
+import { arrivalOf, type BatchValue, type Stretch } from './read-batch.ts';
 
 export type CallsByGroup<Call> = ReadonlyMap<string, readonly Call[]>;
 
@@ -23,7 +24,7 @@ export interface Addressed {
   readonly guests: CallsByGroup<RecordsCall>;
 }
 
-export function addressRecords(plan: Plan, input: PlannedInput, batch: ShardBatch): Addressed {
+export function addressRecords(plan: Plan, input: InputDefinition, batch: ShardBatch): Addressed {
   const groups = groupsByPartition(plan, input.name);
   const isFed = new Set(batch.fed);
   const fed = input.broadcast ? plan.groups.map(({ name }) => name) : groups.filter((_group, at) => isFed.has(at));
@@ -31,27 +32,36 @@ export function addressRecords(plan: Plan, input: PlannedInput, batch: ShardBatc
   const guests = new Map<string, Parcel>();
 
   const stop = batch.halts ? batch.values.findIndex(({ rejected }) => rejected) : -1;
-  let greatest = BEGINNING;
+  let progress: Progress = { greatest: BEGINNING };
   for (const value of stop < 0 ? batch.values : batch.values.slice(0, stop + 1)) {
+    const cap = input.strict && value.time > value.arrivedAt ? value.arrivedAt : undefined;
     if (input.broadcast) {
       // One dead letter is enough for a value that no task can handle.
       const parcels = [...owners.values()].slice(0, value.rejected ? 1 : undefined);
-      for (const parcel of parcels) parcel.add(value, EVERY_PARTITION, greatest);
+      for (const parcel of parcels) parcel.add(value, EVERY_PARTITION, progress, cap);
     } else {
       const partition = partitionOf(value.key, plan.partitions);
       const group = groups[partition] as string;
       const parcels = isFed.has(partition) ? owners : guests;
       const parcel = parcels.get(group) ?? new Parcel(input.name, batch.shard);
       parcels.set(group, parcel);
-      parcel.add(value, partition, greatest);
+      parcel.add(value, partition, progress, cap);
     }
-    if (!value.rejected) greatest = Math.max(greatest, value.time);
+    const time = cap ?? value.time;
+    if (!value.rejected && time > progress.greatest) progress = progressTo(time, value, input, batch.shard);
   }
 
   const last = batch.records.at(-1) as KinesisRecord;
-  const reached = { position: { sequence: last.sequenceNumber }, greatest, arrivedAt: arrivalOf(last) };
+  const reached = { position: { sequence: last.sequenceNumber }, ...progress, arrivedAt: arrivalOf(last) };
   return {
     owners: new Map([...owners].map(([group, parcel]) => [group, parcel.close(stop < 0 ? reached : undefined)])),
     guests: new Map([...guests].map(([group, parcel]) => [group, parcel.close()])),
   };
+}
+
+/** A record that leads its arrival by `maxDelay` or less leaves the watermark behind the clock, and so does no harm. */
+function progressTo(time: number, value: BatchValue, { maxDelayMs }: InputDefinition, shard: string): Progress {
+  const { sequence, arrivedAt } = value;
+  if (time - arrivedAt <= maxDelayMs) return { greatest: time };
+  return { greatest: time, ahead: { shard, sequence, time, arrivedAt } };
 }

@@ -53,7 +53,7 @@ export class Courier {
     if (whole && (await this.#call(whole.group, { ...whole.call, after }, errand))) return;
 
     for await (const stretch of readBatch(definition, records)) {
-      const { owners, guests } = addressRecords(plan, input, {
+      const { owners, guests } = addressRecords(plan, definition, {
         ...stretch,
         shard: lane,
         fed,

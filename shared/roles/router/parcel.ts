@@ -1,8 +1,13 @@
 import type { Reached, RecordsCall, RoutedRecord, Unusual } from '../../formats/calls.ts';
+import type { AheadRecord } from '../../formats/progress.ts';
 import { MAX_CALL_BYTES } from './loads.ts';
 import type { BatchValue } from './read-batch.ts';
 
+/** How far a batch has moved its shard's time. */
+export type Progress = Pick<Reached, 'greatest' | 'ahead'>;
+
 const BYTES_PER_RECORD = 200;
+const BYTES_PER_AHEAD_RECORD = 300;
 
 /** One group's share of a batch, in as many calls as it takes to fit Lambda's payload limit. */
 export class Parcel {
@@ -12,25 +17,31 @@ export class Parcel {
   #bytes = 0;
   #lastBytes: Buffer | undefined;
   #last: BatchValue | undefined;
-  #greatestBefore = 0;
+  #before: Progress = { greatest: 0 };
+  /** By partition, since each task keeps a lane of its own. */
+  readonly #toldAhead = new Map<number, AheadRecord | undefined>();
 
   constructor(input: string, shard: string) {
     this.#address = { kind: 'records', input, shard };
   }
 
-  add(value: BatchValue, partition: number, greatestBefore: number): void {
-    if (this.#records.length > 0 && this.#bytes + this.#sizeOf(value) > MAX_CALL_BYTES) this.#cut();
+  /** `arrivedAt` is as in `Unusual`. */
+  add(value: BatchValue, partition: number, before: Progress, arrivedAt?: number): void {
+    const ahead = before.ahead === this.#toldAhead.get(partition) ? undefined : before.ahead;
+    if (this.#records.length > 0 && this.#bytes + this.#sizeOf(value, ahead) > MAX_CALL_BYTES) this.#cut();
     const { sequence, subSequence, key, time, content, index, rejected } = value;
-    const head = [sequence, subSequence, partition, key, time, greatestBefore] as const;
-    this.#bytes += this.#sizeOf(value);
+    const head = [sequence, subSequence, partition, key, time, before.greatest] as const;
+    this.#bytes += this.#sizeOf(value, ahead);
     this.#last = value;
-    this.#greatestBefore = greatestBefore;
+    this.#before = before;
+    if (ahead) this.#toldAhead.set(partition, ahead);
     if (typeof content === 'string') {
-      this.#records.push(rejected ? [...head, content, { rejected }] : [...head, content]);
+      const isUsual = !rejected && !ahead && arrivedAt === undefined;
+      this.#records.push(isUsual ? [...head, content] : [...head, content, { rejected, ahead, arrivedAt }]);
       return;
     }
     const isRepeat = content === this.#lastBytes;
-    const unusual: Unusual = { encoded: isRepeat ? 'before' : 'here', index, rejected };
+    const unusual: Unusual = { encoded: isRepeat ? 'before' : 'here', index, rejected, ahead, arrivedAt };
     this.#records.push([...head, isRepeat ? '' : content.toString('base64'), unusual]);
     this.#lastBytes = content;
   }
@@ -43,7 +54,7 @@ export class Parcel {
 
   #cut(): void {
     const { sequence, subSequence, arrivedAt } = this.#last as BatchValue;
-    const reached = { position: { sequence, subSequence }, greatest: this.#greatestBefore, arrivedAt };
+    const reached = { position: { sequence, subSequence }, ...this.#before, arrivedAt };
     this.#calls.push({ ...this.#address, records: this.#records, reached });
     this.#records = [];
     this.#bytes = 0;
@@ -51,9 +62,10 @@ export class Parcel {
   }
 
   /** An upper bound: a character of JSON text takes at most three bytes when quoted, and any other at most six. */
-  #sizeOf({ key, content, rejected }: BatchValue): number {
-    const fixed = BYTES_PER_RECORD + 6 * (key.length + (rejected?.message.length ?? 0));
-    if (typeof content === 'string') return fixed + 3 * content.length;
-    return content === this.#lastBytes ? fixed : fixed + Math.ceil((content.length * 4) / 3);
+  #sizeOf({ key, content, rejected }: BatchValue, ahead: AheadRecord | undefined): number {
+    const fixed = BYTES_PER_RECORD + (ahead ? BYTES_PER_AHEAD_RECORD : 0);
+    const head = fixed + 6 * (key.length + (rejected?.message.length ?? 0));
+    if (typeof content === 'string') return head + 3 * content.length;
+    return content === this.#lastBytes ? head : head + Math.ceil((content.length * 4) / 3);
   }
 }

@@ -3,7 +3,7 @@ import type { InputDefinition } from '../../api/inputs.ts';
 import type { BatchCall, RecordsCall } from '../../formats/calls.ts';
 import { lengthen, shorten } from '../../formats/entries.ts';
 import { partitionOf } from '../../plan/partitions.ts';
-import { groupsByPartition, inputOf } from '../../plan/placement.ts';
+import { groupsByPartition } from '../../plan/placement.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { KinesisRecord } from '../../ports/events.ts';
 import { addressRecords } from './address-records.ts';
@@ -60,10 +60,11 @@ export async function routeWholeBatch(
     approximateArrivalTimestamp: arrivals[at] as number,
     data: data[at] as string,
   }));
-  const reading = readBatch(graph.inputs.get(input) as InputDefinition, records, { keepsValues: true, isSlow });
+  const definition = graph.inputs.get(input) as InputDefinition;
+  const reading = readBatch(definition, records, { keepsValues: true, isSlow });
   const stretch: Stretch = (await reading.next()).value;
   if (stretch.records.length < records.length) return undefined;
-  const { owners } = addressRecords(plan, inputOf(plan, input), { ...stretch, shard, fed, halts: graph.halts });
+  const { owners } = addressRecords(plan, definition, { ...stretch, shard, fed, halts: graph.halts });
   const parsed = stretch.values.map(({ value }) => value);
   return [...owners.values()].flat().map((part) => ({ ...part, after, parsed: parsed.splice(0, part.records.length) }));
 }

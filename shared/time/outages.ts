@@ -1,0 +1,41 @@
+import type { Lane } from '../formats/progress.ts';
+import type { Cursor } from './cursor.ts';
+import type { TimedInput } from './timed-input.ts';
+import { latestOf } from './watermarks.ts';
+
+/**
+ * Call this before a lane is heard. If its whole input had been silent, an outage is ending, and the lanes that are
+ * still silent hold the watermark again: otherwise the first backlog to arrive would make the others late.
+ *
+ * It goes by silence and not by idleness, which only a flush finds and a deploy forgets.
+ */
+export function awaitBacklogs(
+  cursor: Cursor,
+  inputs: readonly TimedInput[],
+  waking: Readonly<Lane>,
+  arrivedAt: number,
+): void {
+  const lanesOf = ({ name }: TimedInput): Readonly<Lane>[] => cursor.of(name).filter(({ guest }) => !guest);
+  const silentSince = (input: TimedInput): number => latestOf(lanesOf(input)).heardAt;
+  const isSilent = (input: TimedInput): boolean => arrivedAt - silentSince(input) >= input.idleMs;
+
+  const own = inputs.find(({ name }) => name === waking.input) as TimedInput;
+  const wasHeardLately = waking.cursor !== undefined && arrivedAt - waking.heardAt < own.idleMs;
+  if (wasHeardLately || !isSilent(own)) return;
+  // A shuffle's own lanes wait for what feeds it. Were its senders to wait too, each wait would begin another.
+  const others = inputs.filter(({ name }) => !own.upstream.includes(name));
+  for (const input of others.filter((other) => other.maxOutageMs > 0 && isSilent(other))) {
+    // A shard may never have a record, so even `'forever'` can't wait for it beyond `idle`.
+    const outageEnd = Number.isFinite(input.maxOutageMs) ? silentSince(input) + input.maxOutageMs : arrivedAt;
+    const awaitedUntil = Math.max(arrivedAt + input.idleMs, outageEnd);
+    // A wait is never renewed, or a sparse stream would wait for good for its empty shards.
+    for (const lane of lanesOf(input).filter((other) => other.awaitedUntil === undefined)) {
+      Object.assign(cursor.edit(lane), { awaitedUntil, idleUntil: undefined });
+    }
+  }
+}
+
+/** False while a lane's backlog is awaited. */
+export function mayIdleAt({ awaitedUntil }: Readonly<Lane>, time: number): boolean {
+  return awaitedUntil === undefined || time >= awaitedUntil;
+}
