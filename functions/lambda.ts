@@ -1,6 +1,7 @@
 import middy from '@middy/core';
 import { powertools } from '../shared/adapters/aws/telemetry.ts';
 import { systemClock, systemRandom } from '../shared/adapters/system.ts';
+import { systemWatchdog } from '../shared/adapters/watchdog.ts';
 import { messageOf } from '../shared/api/errors.ts';
 import { nameFrom } from '../shared/deploy/environment.ts';
 import type { Deadline } from '../shared/ports/functions.ts';
@@ -20,9 +21,10 @@ export const deploymentName = nameFrom(process.env);
 const telemetry = powertools(deploymentName);
 
 /** The ports that every role has. Each function adds the AWS clients it needs, so its bundle holds no others. */
-export const basePorts: Pick<Ports, 'clock' | 'random' | 'log' | 'metrics'> = {
+export const basePorts: Pick<Ports, 'clock' | 'random' | 'watchdog' | 'log' | 'metrics'> = {
   clock: systemClock,
   random: systemRandom,
+  watchdog: systemWatchdog,
   log: telemetry.log,
   metrics: telemetry.metrics,
 };

@@ -1,6 +1,7 @@
 import { Meter } from '../../shared/adapters/memory/meter.ts';
 import { MemoryTable } from '../../shared/adapters/memory/table.ts';
 import { systemClock, systemRandom } from '../../shared/adapters/system.ts';
+import { systemWatchdog } from '../../shared/adapters/watchdog.ts';
 import { graphOf } from '../../shared/api/graph.ts';
 import { changelogEvent, kinesisEvent } from '../../shared/deploy/mapping.ts';
 import {
@@ -48,6 +49,7 @@ export class Cloud {
       streams: passingTo(receive),
       functions: { invoke: (_name, payload) => this.sandbox.invoke(JSON.stringify(payload), this.#timeoutMs('group')) },
       clock: systemClock,
+      watchdog: systemWatchdog,
       random: systemRandom,
       log: console,
       metrics: { record: () => undefined },

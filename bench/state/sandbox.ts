@@ -1,5 +1,7 @@
 // The measured process. It holds one group and nothing else: its tables and streams are in its parent.
+
 import { systemClock, systemRandom } from '../../shared/adapters/system.ts';
+import { systemWatchdog } from '../../shared/adapters/watchdog.ts';
 import { graphOf } from '../../shared/api/graph.ts';
 import type { Deployment } from '../../shared/deploy/wiring.ts';
 import type { GroupReply } from '../../shared/formats/calls.ts';
@@ -45,6 +47,7 @@ function groupOf(deployment: Deployment, { job, cacheBytes, samplesLive }: Group
     state: parent.use<Table>('state', (method) => sampleIf(method === 'getMany' && ++reads % READS_PER_SAMPLE === 0)),
     streams: parent.use<Streams>('streams'),
     clock: systemClock,
+    watchdog: systemWatchdog,
     random: systemRandom,
     log: console,
     metrics: { record: (): void => undefined },

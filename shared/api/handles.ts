@@ -40,6 +40,12 @@ export interface SinkRecord<T> {
   readonly value: T;
 }
 
+/** What a sink may return. */
+export interface SinkResult {
+  /** The records that it can never take. They become `sink` dead letters, and the rest count as delivered. */
+  readonly rejected: readonly { readonly id: string; readonly message: string }[];
+}
+
 /** Options of the four kinds of keyed state. */
 export interface StateOptions<T> {
   /** Applied on each read, so a schema that accepts an old shape migrates it. A failure halts the job. */

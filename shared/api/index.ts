@@ -42,6 +42,7 @@ export type {
   SharedReader,
   SharedStore,
   SinkRecord,
+  SinkResult,
   StateOptions,
   Timer,
   ValueAccess,

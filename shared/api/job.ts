@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { MAX_TIMEOUT_MS } from '../formats/limits.ts';
 import { byPartition, type Grouper } from '../plan/groupers.ts';
 import { checkChoice, checkFunction, checkName, checkOptions, checkSchema } from './checks.ts';
 import type { Context } from './context.ts';
@@ -41,7 +42,10 @@ export interface JobOptions {
    * Off by default. It may be turned on for a deployed job.
    */
   readonly strict?: boolean;
-  /** The longest that one value's handlers may take. By default three quarters of the function's time-out. */
+  /**
+   * The longest that one value's handlers may take. It is `'45s'` by default, which is also the most.
+   * A value that keeps passing it, while others don't, becomes a dead letter.
+   */
   readonly timeout?: Duration;
 }
 
@@ -55,7 +59,10 @@ export interface Job {
   input<T = unknown>(name: string, options?: InputOptions<T>): Source<T>;
   /** A Kinesis stream to write. Values are sent after their commit, in order, at least once. */
   output<T = unknown>(name: string, options?: OutputOptions<T>): Output<T>;
-  /** An output to anywhere. `write` is called after the commit, at least once; a throw retries. */
+  /**
+   * An output to anywhere. `write` is called after the commit, at least once; a throw retries. It may return a
+   * `SinkResult`, to make dead letters of values that it can never take.
+   */
   sink<T = unknown>(name: string, write: (batch: SinkRecord<T>[]) => unknown): Output<T>;
   /** Declares one value for each key. */
   valueState<T = unknown>(name: string, options?: StateOptions<T>): ValueState<T>;
@@ -130,7 +137,7 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
     grouper,
     halts: checkChoice(onError, ['dead-letter', 'halt'], `${owner}: onError`) === 'halt',
     strict: strict === undefined ? undefined : checkChoice(strict, [true, false], `${owner}: strict`),
-    timeoutMs: timeout === undefined ? undefined : positiveDuration(timeout, `${owner}: timeout`),
+    timeoutMs: timeout === undefined ? undefined : timeoutOf(timeout, owner),
     nodes: [],
     inputs: new Map(),
     outputs: new Map(),
@@ -138,6 +145,14 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
     onStart: [],
     onStop: [],
   };
+}
+
+function timeoutOf(timeout: Duration, owner: string): number {
+  const ms = positiveDuration(timeout, `${owner}: timeout`);
+  if (ms <= MAX_TIMEOUT_MS) return ms;
+  throw new DefinitionError(
+    `${owner}: timeout is '${timeout}', and a group's function has room for '${MAX_TIMEOUT_MS / 1000}s'. Give that or less.`,
+  );
 }
 
 type SinkWriter = OutputDefinition['write'];

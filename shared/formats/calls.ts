@@ -3,6 +3,7 @@ import type { ReadFrom } from '../ports/streams.ts';
 import type { Position } from '../time/position.ts';
 import type { Needs } from './commit.ts';
 import type { HeldLetter, OriginFacts } from './dead-letter.ts';
+import type { Finding, Isolation } from './isolation.ts';
 import type { DeadLetterReason } from './limits.ts';
 import type { AheadRecord, Sender } from './progress.ts';
 
@@ -17,6 +18,7 @@ export type GroupCall = (TurnCall | BatchCall) & {
    * region's last epoch, so a sandbox of that one must not say that it has had the records.
    */
   readonly epoch?: number;
+  readonly isolation?: Isolation;
 };
 
 /** A group's share of one shard's batch. It may have no records, and then only tells how far the shard has come. */
@@ -143,7 +145,13 @@ export interface SenderReport extends Sender {
   readonly at: number;
 }
 
-export type GroupReply = Done | { readonly status: 'more' } | Wait;
+export type GroupReply = Done | More | Wait;
+
+/** What was done is committed, and the call must be made again. */
+export interface More {
+  readonly status: 'more';
+  readonly finding?: Finding;
+}
 
 /** All that was asked is committed and published. */
 export interface Done {

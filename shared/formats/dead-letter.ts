@@ -11,7 +11,7 @@ export const REDRIVEN = '#redriven';
 export interface DeadLetter extends Payload {
   /** What `millrace dead-letters --id` takes. */
   readonly id: string;
-  /** The input or `keyBy` that the value came from. */
+  /** The input or `keyBy` that the value came from, or the sink that rejected it. */
   readonly input: string;
   /** The step at which it failed. */
   readonly reason: DeadLetterReason;

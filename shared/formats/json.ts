@@ -1,5 +1,5 @@
 import { show } from '../api/errors.ts';
-import { MAX_NESTING, MAX_VALUE_LENGTH, TooLargeError } from './limits.ts';
+import { asUserCode, MAX_NESTING, MAX_VALUE_LENGTH, TooLargeError } from './limits.ts';
 
 /** Why a value would not survive a round trip through JSON, or nothing if it would. */
 export function jsonProblem(value: unknown, depth = 0): string | undefined {
@@ -28,6 +28,10 @@ export function jsonProblem(value: unknown, depth = 0): string | undefined {
 
 /** Refuses what `JSON.stringify` would change in silence. `owner` names where the value was going. */
 export function toJson(value: unknown, owner: string): string {
+  return asUserCode(() => checkedJson(value, owner));
+}
+
+function checkedJson(value: unknown, owner: string): string {
   const problem = jsonProblem(value);
   if (problem) {
     throw new TypeError(

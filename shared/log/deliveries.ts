@@ -7,6 +7,7 @@ import { encodeFrame, type Frame } from '../formats/frame.ts';
 import { outputRecord } from '../formats/output-record.ts';
 import { middleOf } from '../plan/partitions.ts';
 import type { Deadline } from '../ports/functions.ts';
+import { type Rejection, rejectionsIn } from './sink-result.ts';
 import { type Delivery, type DeliveryPorts, StreamDelivery } from './stream-delivery.ts';
 
 const SINK_BATCH_SIZE = 500;
@@ -37,6 +38,7 @@ export function outputDelivery(
 }
 
 class SinkDelivery implements Delivery {
+  readonly rejections: Rejection[] = [];
   readonly #sink: OutputDefinition;
   #unsent: readonly Emitted[];
 
@@ -48,7 +50,15 @@ class SinkDelivery implements Delivery {
   async run(deadline: Deadline): Promise<boolean> {
     while (this.#unsent.length > 0) {
       const beforeMs = deadline.remainingMs();
-      await this.#write(this.#unsent.slice(0, SINK_BATCH_SIZE));
+      const batch = this.#unsent.slice(0, SINK_BATCH_SIZE);
+      const ids = batch.map(({ id }) => id);
+      const rejected = rejectionsIn(await this.#write(batch), this.#sink.name, ids);
+      for (const emitted of batch.filter(({ id }) => rejected.has(id))) {
+        this.rejections.push({
+          emitted,
+          message: `Sink "${this.#sink.name}" rejected it: ${rejected.get(emitted.id)}`,
+        });
+      }
       this.#unsent = this.#unsent.slice(SINK_BATCH_SIZE);
       // A time-out would forget what has gone, so a slow sink stops while another batch might still have fitted.
       if (deadline.remainingMs() <= 2 * (beforeMs - deadline.remainingMs())) break;
@@ -56,9 +66,11 @@ class SinkDelivery implements Delivery {
     return this.#unsent.length === 0;
   }
 
-  async #write(batch: readonly Emitted[]): Promise<void> {
+  async #write(batch: readonly Emitted[]): Promise<unknown> {
     try {
-      await this.#sink.write?.(batch.map(({ id, key, time, json }) => ({ id, key, time, value: JSON.parse(json) })));
+      return await this.#sink.write?.(
+        batch.map(({ id, key, time, json }) => ({ id, key, time, value: JSON.parse(json) })),
+      );
     } catch (cause) {
       const outlook = 'Its batch is committed, and the job waits until the sink takes it.';
       throw new Error(`Sink "${this.#sink.name}" threw: ${messageOf(cause)} ${outlook}`, { cause });

@@ -4,6 +4,7 @@ import type { Ports } from '../ports/index.ts';
 import { hasDueGarbage } from './fold.ts';
 import { bytesHeldBy, type LogView } from './log-view.ts';
 import type { Publisher } from './publisher.ts';
+import type { Rejection } from './sink-result.ts';
 
 export type Draft = Omit<Commit, 'at' | 'foldAsked' | 'seal'>;
 
@@ -37,6 +38,11 @@ export class LogWriter {
     const { tail, checkpoint, last } = this.view;
     const now = this.#ports.clock.now();
     return now - last.at >= FOLD_AFTER_MS && (tail.length > 0 || hasDueGarbage(checkpoint, now));
+  }
+
+  /** As in `Publisher`. */
+  get rejections(): readonly Rejection[] {
+    return this.#publisher.rejections;
   }
 
   /** Reads what is likely to have changed, which for a warm sandbox that has the log to itself is nothing. */

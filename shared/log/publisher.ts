@@ -9,6 +9,7 @@ import type { Table } from '../ports/table.ts';
 import { allOrFirstFailure } from '../ports/waiting.ts';
 import { frameDeliveries, outputDelivery } from './deliveries.ts';
 import type { LogView } from './log-view.ts';
+import type { Rejection } from './sink-result.ts';
 import type { Delivery } from './stream-delivery.ts';
 
 export type PublisherPorts = Omit<Ports, 'functions' | 'state'>;
@@ -32,6 +33,7 @@ export class Publisher {
   readonly #deployment: Deployment;
   readonly #view: LogView;
   #published = 0;
+  #rejections: readonly Rejection[] = [];
   #started: { readonly seq: number; readonly deliveries: readonly Delivery[] } | undefined;
 
   constructor(ports: PublisherPorts, graph: JobGraph, deployment: Deployment, view: LogView) {
@@ -46,6 +48,14 @@ export class Publisher {
     return this.#published !== this.#view.head && hasEffects(this.#view.effects);
   }
 
+  /**
+   * What sinks have rejected of the last commit. The next commit must hold their dead letters, since it marks that one
+   * as published. If it is another sandbox's, then that sandbox has had the same rejections.
+   */
+  get rejections(): readonly Rejection[] {
+    return this.#published === this.#view.head ? this.#rejections : [];
+  }
+
   /** Says that the head is this sandbox's commit, so that no other is likely to be publishing it. */
   claimHead(): void {
     this.#started = { seq: this.#view.head, deliveries: this.#deliveriesOf(this.#view.effects) };
@@ -58,14 +68,16 @@ export class Publisher {
     if (this.#started?.seq !== head) {
       if (await this.#isPublishedByAnother()) {
         this.#published = head;
+        this.#rejections = [];
         return true;
       }
       this.claimHead();
     }
     if (!(await this.#deliver(deadline))) return false;
     this.#published = head;
+    this.#rejections = this.#started?.deliveries.flatMap(({ rejections = [] }) => rejections) ?? [];
     this.#started = undefined;
-    if (leavesMark)
+    if (leavesMark && this.#rejections.length === 0)
       await this.#ports.changelog.put({ ...publishedKey(log), format: VERSIONS['published mark'], seq: head });
     return true;
   }

@@ -1,4 +1,11 @@
 import { messageOf, show } from '../api/errors.ts';
+import type { Emitted } from '../formats/commit.ts';
+
+/** A committed value that its sink can never take. */
+export interface Rejection {
+  readonly emitted: Emitted;
+  readonly message: string;
+}
 
 const NO_MESSAGE = 'It gave no message.';
 

@@ -2,11 +2,14 @@ import type { Deadline } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
 import { MAX_PUT_BYTES, MAX_PUT_RECORDS, type OutgoingRecord, recordBytes } from '../ports/streams.ts';
 import { backOff } from '../ports/waiting.ts';
+import type { Rejection } from './sink-result.ts';
 
 export type DeliveryPorts = Pick<Ports, 'streams' | 'clock' | 'random'>;
 
 /** One commit's effects for one destination. It remembers what has gone, so that a retry sends only the rest. */
 export interface Delivery {
+  /** What a sink has rejected so far. */
+  readonly rejections?: readonly Rejection[];
   /** False if time ran out first. */
   run(deadline: Deadline): Promise<boolean>;
 }

@@ -2,8 +2,10 @@ import type { Context } from '../api/context.ts';
 import { show } from '../api/errors.ts';
 import { type OutputDefinition, outputOf, type StateDefinition, type TimerDefinition } from '../api/graph.ts';
 import type { Timer } from '../api/handles.ts';
+import { ANY_STEP } from '../formats/isolation.ts';
 import { toJson } from '../formats/json.ts';
-import { toKey } from '../formats/limits.ts';
+import { asUserCode, blameValue, toKey } from '../formats/limits.ts';
+import { plainCopy } from '../formats/plain-copy.ts';
 import { applySchema } from '../formats/schema.ts';
 import type { Logger } from '../ports/telemetry.ts';
 import { openKeyed } from '../state/keyed/open.ts';
@@ -11,6 +13,8 @@ import { type StateUser, StoredState } from '../state/keyed/stored-state.ts';
 import type { Keyed } from '../state/lookahead.ts';
 import { SharedStoreAccess } from '../state/shared-access.ts';
 import { publicWatermark } from '../time/times.ts';
+import type { Attempt } from './attempt.ts';
+import type { TimeLimit } from './time-limit.ts';
 import type { Timers } from './timers.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -31,9 +35,29 @@ export class Services {
 
   /** `step` numbers the handler within the job, so that what it emits has ids of its own. */
   async run<T>(subject: Identified, step: number, handler: (ctx: Context) => T | Promise<T>): Promise<T> {
-    const context = new HandlerContext(this, subject, step);
+    const context = this.#enter(subject, step);
     try {
-      return await handler(context as unknown as Context);
+      const result = await this.#limit.run(step, () => handler(context as unknown as Context));
+      this.workspace.passed(step);
+      return result;
+    } finally {
+      context.close();
+    }
+  }
+
+  /** As `run`, for a handler that yields values. Each is taken as far as it goes before the next is asked for. */
+  async runEach(
+    subject: Identified,
+    step: number,
+    handler: (ctx: Context) => unknown,
+    take: (value: unknown) => Promise<void>,
+  ): Promise<void> {
+    const context = this.#enter(subject, step);
+    try {
+      const values = await this.#limit.run(step, () => handler(context as unknown as Context));
+      if (Array.isArray(values)) for (const value of values) await take(await this.#limit.run(step, () => value));
+      else await this.#takeEach(step, values, take);
+      this.workspace.passed(step);
     } finally {
       context.close();
     }
@@ -60,17 +84,49 @@ export class Services {
 
   emit(output: OutputDefinition, { id, key, time }: Identified, value: unknown): void {
     const { around, deferred, partition } = this.workspace;
-    const add = (checked: unknown): void => {
-      const json = toJson(checked, `Output "${output.name}"`);
-      around.outbox.addOutput(output, { output: output.name, partition, id, key, time, json });
-    };
-    const checked = applySchema(output.schema, value, `A value for output "${output.name}"`);
-    if (output.schema && checked instanceof Promise) {
+    const { name, schema } = output;
+    const owner = `Output "${name}"`;
+    const add = (json: string): void =>
+      around.outbox.addOutput(output, { output: name, partition, id, key, time, json });
+    // An async schema reads the value later, by when the handler may have changed it.
+    const checked = schema
+      ? asUserCode(() => applySchema(schema, plainCopy(value), `A value for output "${name}"`))
+      : value;
+    if (schema && checked instanceof Promise) {
       // It is awaited later, unless the handler throws first.
       checked.catch(() => undefined);
-      deferred.add(() => checked.then(add));
-    } else {
-      add(checked);
+      deferred.add(async () => add(toJson(await this.#limit.wait(ANY_STEP, checked), owner)));
+      return;
+    }
+    const json = toJson(checked, owner);
+    // A schema may be async for some values only, and those must not be overtaken.
+    if (schema && !deferred.isDone) deferred.add(async () => add(json));
+    else add(json);
+  }
+
+  get #limit(): TimeLimit {
+    return this.workspace.around.supervisor.limit;
+  }
+
+  #enter(subject: Identified, step: number): HandlerContext {
+    this.workspace.around.supervisor.hasRunHandlers = true;
+    return new HandlerContext(this, subject, step);
+  }
+
+  async #takeEach(step: number, values: unknown, take: (value: unknown) => Promise<void>): Promise<void> {
+    const iterator = (async function* (): AsyncGenerator<unknown> {
+      yield* values as AsyncIterable<unknown>;
+    })();
+    for (;;) {
+      const { done, value } = await this.#limit.run(step, () => iterator.next());
+      if (done) return;
+      try {
+        await take(value);
+      } catch (error) {
+        // As in a `for await` loop, the generator may clean up, and the first error is the one that counts.
+        await this.#limit.wait(step, iterator.return(undefined)).catch(() => undefined);
+        throw error;
+      }
     }
   }
 
@@ -92,11 +148,12 @@ class HandlerContext implements Omit<Context, 'state'>, StateUser {
   readonly log: Logger;
   readonly #services: Services;
   readonly #step: number;
+  readonly #attempt: Attempt;
   #emitted = 0;
   #isOpen = true;
 
   constructor(services: Services, { key, time, id }: Identified, step: number) {
-    const { task, clocks, around } = services.workspace;
+    const { task, clocks, around, current } = services.workspace;
     this.key = key;
     this.time = time;
     this.id = id;
@@ -105,6 +162,7 @@ class HandlerContext implements Omit<Context, 'state'>, StateUser {
     this.log = around.log;
     this.#services = services;
     this.#step = step;
+    this.#attempt = current as Attempt;
   }
 
   readonly state = (handle: unknown): object => this.#services.open(handle, this);
@@ -128,10 +186,9 @@ class HandlerContext implements Omit<Context, 'state'>, StateUser {
 
   checkWrite({ name, kind, per }: StateDefinition): void {
     this.#checkOpen();
-    if (kind === 'shared' || per === 'task' || !this.#services.workspace.origin?.isBroadcast) return;
-    throw new TypeError(
-      `State "${name}" is per key, and a broadcast is handled in every task, whatever its key. Declare it with per: 'task'.`,
-    );
+    if (kind === 'shared' || per === 'task' || !this.#attempt.origin.isBroadcast) return;
+    const problem = `State "${name}" is per key, and a broadcast is handled in every task, whatever its key.`;
+    throw blameValue(new TypeError(`${problem} Declare it with per: 'task'.`));
   }
 
   close(): void {
@@ -139,7 +196,7 @@ class HandlerContext implements Omit<Context, 'state'>, StateUser {
   }
 
   #checkOpen(): void {
-    if (this.#isOpen) return;
-    throw new Error('A ctx was used after its handler had returned, so the write is refused. Await all that uses it.');
+    if (this.#isOpen && this.#attempt.status === 'running') return;
+    throw this.#services.workspace.around.supervisor.missingAwaits.report(this.#attempt, 'A ctx was used to write');
   }
 }

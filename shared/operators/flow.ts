@@ -3,11 +3,12 @@ import { inputsFeeding, outputOf } from '../api/graph.ts';
 import type { JoinDefinition } from '../api/joins.ts';
 import type { WindowDefinition } from '../api/windows.ts';
 import { toJson } from '../formats/json.ts';
-import { toKey } from '../formats/limits.ts';
+import { BadValueError, toKey } from '../formats/limits.ts';
 import { Lookahead } from '../state/lookahead.ts';
 import type { Cursor } from '../time/cursor.ts';
 import { Feed } from '../time/feed.ts';
 import type { TimedInput } from '../time/timed-input.ts';
+import type { Attempt, Origin } from './attempt.ts';
 import { Services } from './context.ts';
 import { IntervalJoin } from './join.ts';
 import { explainLateness } from './lateness.ts';
@@ -17,7 +18,7 @@ import { Timeline } from './timeline.ts';
 import { TIMERS, Timers } from './timers.ts';
 import { createWindow } from './windows/create-window.ts';
 import { revived } from './windows/described.ts';
-import type { Origin, Workspace } from './workspace.ts';
+import type { Workspace } from './workspace.ts';
 
 type Receiver = (element: Element) => Promise<void>;
 type Handled = Extract<Operation, { readonly fn: unknown }>;
@@ -62,9 +63,15 @@ export class Flow {
     const definition = this.#workspace.around.graph.states.get(name);
     if (definition?.kind === 'timer') return void (await this.#services.run(element, TIMER_STEP, definition.fn));
     const node = [...this.#stages.keys()].find(({ operation }) => operation === definition);
-    if (node === undefined) throw new Error(`The job no longer has "${name}". Deploy it again, or delete the letter.`);
+    if (node === undefined) {
+      throw new BadValueError('handler', `The job no longer has "${name}". Deploy it again, or delete the letter.`);
+    }
     const value = definition?.kind === 'window' ? await revived(definition, element.value) : element.value;
     return this.#pass(node, { ...element, value });
+  }
+
+  get #origin(): Origin {
+    return (this.#workspace.current as Attempt).origin;
   }
 
   /** Most nodes have one consumer, which needs no promise of its own. */
@@ -97,13 +104,15 @@ export class Flow {
         // One value may come by both sides, and each needs an id of its own.
         return (element) => this.#pass(node, side === 0 ? element : { ...element, id: `${element.id}~${step}` });
       case 'flatMap':
-        return (element) =>
-          this.#services.run(element, step, async (ctx) => {
-            let count = 0;
-            for await (const value of (await operation.fn(element.value, ctx)) as AsyncIterable<unknown>) {
-              await this.#pass(node, { ...element, value, id: `${element.id}.${step}.${count++}` });
-            }
-          });
+        return (element) => {
+          let count = 0;
+          return this.#services.runEach(
+            element,
+            step,
+            (ctx) => operation.fn(element.value, ctx),
+            (value) => this.#pass(node, { ...element, value, id: `${element.id}.${step}.${count++}` }),
+          );
+        };
       case 'input':
       case 'shuffled':
         return (element) => this.#pass(node, element);
@@ -123,21 +132,21 @@ export class Flow {
 
   #shuffle(name: string, key: string, { time, laneWatermark, id, value }: Element): void {
     const json = toJson(value, `keyBy "${name}"`);
-    const { around, origin } = this.#workspace;
+    const { lateHint } = this.#origin;
     const shuffled = [key, time, laneWatermark, `${id}>${name}`, json] as const;
-    around.outbox.addShuffled(name, origin?.lateHint ? [...shuffled, origin.lateHint] : shuffled);
+    this.#workspace.around.outbox.addShuffled(name, lateHint ? [...shuffled, lateHint] : shuffled);
   }
 
   async #hold(node: GraphNode, definition: Stateful, element: Element, side: number): Promise<void> {
     const stage = this.#stages.get(node) as Stage<Consumer>;
     if (await stage.operator.accept(isPerTask(definition) ? { ...element, key: '' } : element, side)) return;
-    const origin = this.#workspace.origin as Origin;
+    const origin = this.#origin;
     const id = `${element.id}#late-${side}-${definition.name}`;
     if (definition.kind === 'window' && definition.late) {
       const output = outputOf(this.#workspace.around.graph, definition.late, 'late');
       return this.#services.emit(output, { ...element, id }, element.value);
     }
-    const facts = await origin.describe();
+    const facts = { ...origin.facts, ...(await origin.describe?.()) };
     const { sources } = this.#inputs.find(({ name }) => name === facts.input) ?? (this.#inputs[0] as TimedInput);
     const message = explainLateness({ element, hint: origin.lateHint, sources, definition, stage });
     this.#workspace.keepDeadLetter({ ...facts, id, lateFor: definition.name, final: true }, 'late', message);
@@ -155,9 +164,27 @@ export class Flow {
         lookahead: isPerTask(definition) ? new Lookahead(store) : lookahead,
         pass: (element) => this.#pass(node, element),
         attempt: (firing, work) => this.#workspace.attempt(originOf(firing, input, definition.name), work),
+        lend: (scan) => this.#lend(scan),
       };
       return definition.kind === 'window' ? createWindow(definition, host) : new IntervalJoin(definition, host);
     });
+  }
+
+  #lend<T>(scan: () => AsyncIterable<T>): () => AsyncIterable<T> {
+    const workspace = this.#workspace;
+    const attempt = workspace.current as Attempt;
+    return async function* (): AsyncGenerator<T> {
+      try {
+        for await (const batch of scan()) {
+          if (attempt.status !== 'running') break;
+          yield batch;
+        }
+      } catch (error) {
+        if (attempt.status === 'running') workspace.escalate(error);
+      }
+      if (attempt.status === 'running') return;
+      throw workspace.around.supervisor.missingAwaits.report(attempt, "A window's records were read");
+    };
   }
 
   #createTimers(): Stage<Timers> {
@@ -171,6 +198,7 @@ export class Flow {
         lookahead,
         clocks,
         watermark,
+        log: around.log,
         ring: (timer, firing) =>
           this.#workspace.attempt(originOf(firing, input, timer.name), async () => {
             await this.#services.run(firing, TIMER_STEP, timer.fn);
@@ -202,8 +230,5 @@ function isPerTask(definition: Stateful): boolean {
 }
 
 function originOf({ id, key, time, isLate, describe }: Firing, input: string, firedBy: string): Origin {
-  return {
-    lateHint: isLate ? 'late-firing' : undefined,
-    describe: async () => ({ id, input, key, time, firedBy, ...(await describe()) }),
-  };
+  return { facts: { id, input, key, time, firedBy }, lateHint: isLate ? 'late-firing' : undefined, describe };
 }

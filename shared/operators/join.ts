@@ -1,11 +1,13 @@
 import { hash } from 'node:crypto';
 import type { JoinDefinition } from '../api/joins.ts';
 import { toJson } from '../formats/json.ts';
+import { MAX_INPUT_VALUE_BYTES } from '../formats/limits.ts';
 import { numberKey } from '../formats/state-keys.ts';
 import type { PlacesOf } from '../state/lookahead.ts';
 import { BEGINNING } from '../time/times.ts';
 import { Agenda, type AgendaEntry, type Appointment } from './agenda.ts';
-import { type Consumer, type Description, type Element, judgingWatermark, type OperatorHost } from './operator.ts';
+import type { Description } from './attempt.ts';
+import { type Consumer, type Element, judgingWatermark, type OperatorHost } from './operator.ts';
 import { type Piece, Pieces, type Selection } from './pieces.ts';
 
 /** A stored value, with a digest of its id: a pair's id is then the same whichever side came first. */
@@ -59,7 +61,7 @@ export class IntervalJoin implements Consumer {
   async fire({ key, time: dueAt, payload }: AgendaEntry): Promise<void> {
     const [digest, left]: Held = JSON.parse(payload);
     const result = { key, time: dueAt - 1, id: `${this.#definition.name}/${digest}` };
-    const describe = (): Description => ({ text: JSON.stringify({ left: (JSON.parse(payload) as Held)[1] }) });
+    const describe = (): Description => describeRow({ left: payload });
     await this.#host.attempt({ ...result, describe }, () =>
       this.#host.pass({ ...result, value: { left }, laneWatermark: BEGINNING }),
     );
@@ -81,16 +83,23 @@ export class IntervalJoin implements Consumer {
     return { time: position + Math.max(this.#definition.toMs, 0) + 1, key, tag: numberKey(arrival) };
   }
 
+  /** Each pair is an attempt of its own, so that one bad value does not cost the others of the value that meets it. */
   #pair(key: string, leftPiece: Piece, rightPiece: Piece): Promise<void> {
     if (this.#definition.outer) this.agenda.remove(this.#giveUp(key, leftPiece));
     const [leftDigest, left]: Held = JSON.parse(leftPiece.json);
     const [rightDigest, right]: Held = JSON.parse(rightPiece.json);
-    return this.#host.pass({
-      key,
-      time: Math.max(leftPiece.position, rightPiece.position),
-      value: { left, right },
-      id: `${this.#definition.name}/${leftDigest}/${rightDigest}`,
-      laneWatermark: BEGINNING,
-    });
+    const time = Math.max(leftPiece.position, rightPiece.position);
+    const id = `${this.#definition.name}/${leftDigest}/${rightDigest}`;
+    const describe = (): Description => describeRow({ left: leftPiece.json, right: rightPiece.json });
+    return this.#host.attempt({ key, time, id, describe }, () =>
+      this.#host.pass({ key, time, id, value: { left, right }, laneWatermark: BEGINNING }),
+    );
   }
+}
+
+/** A row is parsed afresh, since a handler may have changed it. One that a redrive could not carry is `final`. */
+function describeRow(sides: Readonly<Record<string, string>>): Description {
+  const values = Object.entries(sides).map(([side, held]) => [side, (JSON.parse(held) as Held)[1]]);
+  const text = JSON.stringify(Object.fromEntries(values));
+  return Buffer.byteLength(text) > MAX_INPUT_VALUE_BYTES ? { text, final: true } : { text };
 }

@@ -1,8 +1,8 @@
-import type { DeadLetter } from '../formats/dead-letter.ts';
 import type { TaskClocks } from '../formats/progress.ts';
 import type { Keyed, Lookahead } from '../state/lookahead.ts';
 import type { TaskStore } from '../state/task-store.ts';
 import type { Agenda, AgendaEntry } from './agenda.ts';
+import type { Description } from './attempt.ts';
 
 /** A value on its way through a job. */
 export interface Element extends Keyed {
@@ -21,8 +21,6 @@ export interface Firing extends Keyed {
   readonly describe: () => Description | Promise<Description>;
 }
 
-export type Description = Pick<DeadLetter, 'text' | 'final'>;
-
 /** What a task lends to one of its operators. */
 export interface OperatorHost {
   readonly task: string;
@@ -35,6 +33,8 @@ export interface OperatorHost {
   pass(element: Element): Promise<void>;
   /** Runs user code. If that throws, what it did is undone and the firing becomes a dead letter. */
   attempt(firing: Firing, work: () => Promise<void>): Promise<void>;
+  /** Lends stored values to the current attempt's handlers, to be read as they go and only while they run. */
+  lend<T>(scan: () => AsyncIterable<readonly T[]>): () => AsyncIterable<readonly T[]>;
 }
 
 /** Storage that is dropped a bucket at a time. */

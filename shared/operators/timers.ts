@@ -1,6 +1,8 @@
 import { show } from '../api/errors.ts';
 import type { TimerDefinition } from '../api/graph.ts';
+import { blameValue } from '../formats/limits.ts';
 import { prefixOf } from '../formats/state-keys.ts';
+import type { Logger } from '../ports/telemetry.ts';
 import { keyHash } from '../state/bloom.ts';
 import type { PlacesOf } from '../state/lookahead.ts';
 import { END, MAX_TIME } from '../time/times.ts';
@@ -10,7 +12,19 @@ import type { Firing, Operator, OperatorHost } from './operator.ts';
 export const TIMERS = '#timers';
 const BUCKET_MS = 3_600_000;
 
+/** A chain of timers is looked at, and logged, each time that it has fired this often without catching up. */
+const LONG_CHAIN = 10_000;
+/** A long chain that has more firings than this still to come would stop its group for minutes, so it is ended. */
+const MAX_FIRINGS_BEHIND = 1_000_000;
+
+/**
+ * An agenda entry's payload: a hash of its setter's id. If another timer set it to a time that was already due, it
+ * also has how many did so in a row, and the time of the first.
+ */
+type Setting = number | [setter: number, links: number, since: number];
+
 export type TimerHost = Pick<OperatorHost, 'task' | 'store' | 'lookahead' | 'clocks' | 'watermark'> & {
+  readonly log: Logger;
   /** Runs a timer's handler. */
   ring(timer: TimerDefinition, firing: Firing): Promise<void>;
 };
@@ -36,9 +50,10 @@ export class Timers implements Operator {
     const time = this.#checkedTime(timer, at);
     // At the end of input each pending timer fires once. One that set the next would never stop.
     if (this.#ringing && this.#host.watermark() >= END) return;
+    const setting = this.#settingOf(timer, time, keyHash(setter));
     this.clear(timer, key);
     this.#host.store.put(timer.name, prefixOf(key), String(time));
-    this.agenda.add({ time, key, tag: timer.name }, String(keyHash(setter)));
+    this.agenda.add({ time, key, tag: timer.name }, JSON.stringify(setting));
   }
 
   clear({ name }: TimerDefinition, key: string): void {
@@ -48,12 +63,13 @@ export class Timers implements Operator {
   }
 
   async fire(entry: AgendaEntry): Promise<void> {
-    const { time, key, tag: name, payload } = entry;
+    const { time, key, tag: name } = entry;
     if ((await this.#host.lookahead.get([name, prefixOf(key)], this.#placesOf)) !== String(time)) return;
     this.#host.store.remove(name, prefixOf(key));
     const timer = this.#definitions.get(name);
     if (timer === undefined) return;
-    const id = `${name}/${this.#host.task}/${time}/${payload}/${key}`;
+    const [setter] = settingIn(entry);
+    const id = `${name}/${this.#host.task}/${time}/${setter}/${key}`;
     this.#ringing = entry;
     try {
       await this.#host.ring(timer, { key, time, id, describe: () => ({ text: 'null' }) });
@@ -63,6 +79,24 @@ export class Timers implements Operator {
   }
 
   readonly #placesOf: PlacesOf = ({ key }) => [...this.#definitions.keys()].map((name) => [name, prefixOf(key)]);
+
+  #settingOf({ name }: TimerDefinition, time: number, setter: number): Setting {
+    const behindMs = this.#host.watermark() - time;
+    if (this.#ringing === undefined || behindMs < 0) return setter;
+    const [, before, since] = settingIn(this.#ringing);
+    const links = before + 1;
+    if (links % LONG_CHAIN !== 0) return [setter, links, since];
+
+    const firingsBehind = time > since ? Math.round(behindMs / ((time - since) / links)) : Number.POSITIVE_INFINITY;
+    const chain = `Timer "${name}" has been set by a timer ${links} times in a row, each time behind the watermark`;
+    const fix = 'Skip ahead with Math.max(ctx.time, ctx.watermark), or check the time of the record that began it.';
+    if (firingsBehind > MAX_FIRINGS_BEHIND) {
+      const outlook = Number.isFinite(firingsBehind) ? `${firingsBehind} more times` : 'for ever';
+      throw blameValue(new RangeError(`${chain}, and would fire ${outlook} before the next record. ${fix}`));
+    }
+    this.#host.log.warn(`${chain}. Its group takes no record for about ${firingsBehind} more firings. ${fix}`);
+    return [setter, links, since];
+  }
 
   #checkedTime({ name }: TimerDefinition, at: number): number {
     if (typeof at !== 'number' || !(Math.abs(at) < MAX_TIME)) {
@@ -78,4 +112,9 @@ export class Timers implements Operator {
     }
     return time;
   }
+}
+
+function settingIn({ payload, time }: AgendaEntry): Exclude<Setting, number> {
+  const setting: Setting = JSON.parse(payload);
+  return typeof setting === 'number' ? [setting, 0, time] : setting;
 }

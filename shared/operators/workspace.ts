@@ -1,8 +1,9 @@
 import { HaltedError, isRetryable, messageOf } from '../api/errors.ts';
 import type { JobGraph } from '../api/graph.ts';
 import { DEAD_LETTERS, type DeadLetter, type OriginFacts } from '../formats/dead-letter.ts';
-import { BadValueError, type DeadLetterReason } from '../formats/limits.ts';
-import type { LateHint, TaskClocks } from '../formats/progress.ts';
+import { ANY_STEP, type PoisonPill } from '../formats/isolation.ts';
+import { BadValueError, type DeadLetterReason, isValueFault } from '../formats/limits.ts';
+import type { TaskClocks } from '../formats/progress.ts';
 import { numberKey } from '../formats/state-keys.ts';
 import type { TaskView } from '../log/log-view.ts';
 import type { Outbox } from '../log/outbox.ts';
@@ -14,6 +15,8 @@ import type { Pages } from '../state/pages.ts';
 import type { Replica } from '../state/replica.ts';
 import type { SharedHost } from '../state/shared-access.ts';
 import type { TaskStore } from '../state/task-store.ts';
+import { type Attempt, Interruption, nameOf, type Origin, UNCOMPARED_PILL } from './attempt.ts';
+import type { Supervisor } from './supervisor.ts';
 
 /** What a group lends to all of its tasks. */
 export interface Surroundings extends Pick<Ports, 'clock' | 'log'> {
@@ -21,13 +24,7 @@ export interface Surroundings extends Pick<Ports, 'clock' | 'log'> {
   readonly pages: Pages;
   readonly outbox: Outbox;
   readonly replica: Replica;
-}
-
-/** The record or firing that is being handled. It is asked to describe itself only if it goes wrong. */
-export interface Origin {
-  readonly isBroadcast?: boolean;
-  readonly lateHint?: LateHint;
-  describe(): OriginFacts | Promise<OriginFacts>;
+  readonly supervisor: Supervisor;
 }
 
 const MAX_MESSAGE_LENGTH = 2000;
@@ -49,8 +46,9 @@ export class Workspace implements StateHost, SharedHost {
   readonly clocks: TaskClocks;
   readonly lookahead: Lookahead;
   readonly deferred = new Deferred();
-  origin: Origin | undefined;
-  #halted: HaltedError | undefined;
+  /** The innermost that is running. */
+  current: Attempt | undefined;
+  #failure: { readonly error: unknown } | undefined;
 
   constructor(view: TaskView, around: Surroundings) {
     this.around = around;
@@ -63,7 +61,13 @@ export class Workspace implements StateHost, SharedHost {
   }
 
   halt(error: HaltedError): never {
-    this.#halted ??= error;
+    this.#failure ??= { error };
+    throw error;
+  }
+
+  /** For an error on its way from the engine into user code, which could catch it or pass it off as its own. */
+  escalate(error: unknown): never {
+    if (!isValueFault(error) && !isRetryable(error) && !(error instanceof Interruption)) this.#failure ??= { error };
     throw error;
   }
 
@@ -87,25 +91,51 @@ export class Workspace implements StateHost, SharedHost {
 
   /** Runs user code for one origin, all or nothing. A fault of the value's own makes it a dead letter. */
   async attempt(origin: Origin, work: () => Promise<void>): Promise<void> {
+    const { isolator, limit, missingAwaits, turn } = this.around.supervisor;
+    const { current: outer, partition, clocks, deferred } = this;
+    // The outer attempt's writes must be in before the save point, or undoing this one would undo them too.
+    if (!deferred.isDone) await deferred.finish();
+    const attempt: Attempt = { origin, partition, clocks, turn, status: 'running' };
+    const missingAwait = missingAwaits.faultOf(origin.facts.id, turn);
+    if (missingAwait !== undefined) return this.reject(origin, 'handler', missingAwait);
+    const admission = isolator.admit(attempt);
+    if (admission === 'skip') return;
+    if (admission !== 'run') return this.#rejectPill(origin, admission);
+
     const undo = this.savePoint();
-    this.origin = origin;
+    this.current = attempt;
+    limit.begin(attempt);
     try {
       await work();
-      if (!this.deferred.isDone) await this.deferred.finish();
+      if (!deferred.isDone) await deferred.finish();
       this.#throwIfNotTheValuesFault();
-    } catch (error) {
-      await this.deferred.abandon();
+      if (attempt.fault) throw attempt.fault;
+      this.passed(ANY_STEP);
+      attempt.status = 'done';
+    } catch (thrown) {
+      attempt.status = 'undone';
+      await deferred.abandon();
       undo();
       this.#throwIfNotTheValuesFault();
-      if (isRetryable(error)) throw error;
+      const error = attempt.fault instanceof Interruption ? attempt.fault : thrown;
+      if (error instanceof Interruption || !isValueFault(error)) throw error;
       await this.reject(origin, error instanceof BadValueError ? error.reason : 'handler', messageOf(error));
+    } finally {
+      limit.end();
+      this.current = outer;
     }
   }
 
+  /** Notes that a value has got through a handler, which shows that the handler is not slow for all. */
+  passed(step: number): void {
+    const { times } = this.clocks;
+    if (times[UNCOMPARED_PILL] === step) delete times[UNCOMPARED_PILL];
+    this.around.supervisor.isolator.passed(step);
+  }
+
   async reject(origin: Origin, reason: DeadLetterReason, message: string): Promise<void> {
-    const facts = await origin.describe();
-    if (this.around.graph.halts) throw haltedAt(facts, UNQUOTED[reason] ?? message);
-    this.keepDeadLetter(facts, reason, message);
+    if (this.around.graph.halts) throw haltedAt(origin.facts, UNQUOTED[reason] ?? message);
+    this.keepDeadLetter({ ...origin.facts, ...(await origin.describe?.()) }, reason, message);
   }
 
   keepDeadLetter(facts: OriginFacts, reason: DeadLetterReason, message: string): void {
@@ -115,18 +145,20 @@ export class Workspace implements StateHost, SharedHost {
     this.around.outbox.addDeadLetter();
   }
 
+  async #rejectPill(origin: Origin, { message, step, isUncompared }: PoisonPill): Promise<void> {
+    await this.reject(origin, 'handler', message);
+    if (isUncompared) this.clocks.times[UNCOMPARED_PILL] = step;
+  }
+
   /** User code may have caught these, and carried on as if the state were empty. */
   #throwIfNotTheValuesFault(): void {
     this.around.pages.throwIfFailed();
-    if (this.#halted) throw this.#halted;
+    if (this.#failure) throw this.#failure.error;
   }
 }
 
-function haltedAt({ input, shard, sequence, firedBy }: OriginFacts, message: string): HaltedError {
-  let thing = `a value of "${input}"`;
-  if (firedBy !== undefined) thing = `a firing of "${firedBy}"`;
-  else if (sequence !== undefined) thing = `record ${sequence} in ${shard} of input "${input}"`;
+function haltedAt(facts: OriginFacts, message: string): HaltedError {
   return new HaltedError(
-    `The job has halted at ${thing}: ${message} Deploy a fix that keeps every record's key, or remove onError: 'halt' to make it a dead letter.`,
+    `The job has halted at ${nameOf(facts)}: ${message} Deploy a fix that keeps every record's key, or remove onError: 'halt' to make it a dead letter.`,
   );
 }

@@ -10,6 +10,17 @@ export class FunctionError extends Error {
   override readonly name = 'FunctionError';
 }
 
+/** The function's sandbox ended in mid-call, so it could not say what it had been doing. */
+export class SandboxDiedError extends FunctionError {
+  /** An exit, as on running out of memory, is the code's own doing. A time-out may be a slow service's. */
+  readonly death: 'exit' | 'timeout';
+
+  constructor(message: string, death: 'exit' | 'timeout') {
+    super(message);
+    this.death = death;
+  }
+}
+
 /** Lambda functions, by name. */
 export interface Functions {
   /** Calls once, with JSON each way, and leaves retrying to the caller. */

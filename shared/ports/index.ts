@@ -3,6 +3,7 @@ import type { Functions } from './functions.ts';
 import type { Streams } from './streams.ts';
 import type { Table } from './table.ts';
 import type { Logger, Metrics } from './telemetry.ts';
+import type { Watchdog } from './watchdog.ts';
 
 export interface Tables {
   readonly changelog: Table;
@@ -15,6 +16,7 @@ export interface Ports extends Tables {
   readonly functions: Functions;
   readonly clock: Clock;
   readonly random: Random;
+  readonly watchdog: Watchdog;
   readonly log: Logger;
   readonly metrics: Metrics;
 }

@@ -1,3 +1,4 @@
+import { messageOf } from '../api/errors.ts';
 import { type Deployment, functionName, SCHEDULE_MS } from '../deploy/wiring.ts';
 import type { FlushEvent, FlushReply, Probe, Proof, SenderReport, TickCall, TickReport } from '../formats/calls.ts';
 import { laneId } from '../formats/progress.ts';
@@ -9,7 +10,7 @@ import { isStandby } from '../regions/leader.ts';
 import { sourcesOf } from '../regions/sources.ts';
 import { GroupCaller } from './group-caller.ts';
 
-export type FlushPorts = Pick<Ports, 'streams' | 'state' | 'functions' | 'clock' | 'random' | 'metrics'>;
+export type FlushPorts = Pick<Ports, 'streams' | 'state' | 'functions' | 'clock' | 'random' | 'log' | 'metrics'>;
 
 /** A pass finds one more generation of shards, or carries time across one more shuffle. */
 const MAX_PASSES = 32;
@@ -21,10 +22,12 @@ const PROBES_AT_ONCE = 32;
 export class Flush {
   readonly #deployment: Deployment;
   readonly #ports: FlushPorts;
+  readonly #groups: GroupCaller;
 
   constructor(deployment: Deployment, ports: FlushPorts) {
     this.#deployment = deployment;
     this.#ports = ports;
+    this.#groups = new GroupCaller(deployment, ports);
   }
 
   /** A schedule fires at most once a minute, so shorter periods are timed here. */
@@ -35,7 +38,7 @@ export class Flush {
     if (control && isStandby(control)) return { busy: false };
     const startedAt = clock.now();
     for (;;) {
-      const round = new Round(this.#deployment, this.#ports, deadline);
+      const round = new Round(this.#deployment, this.#ports, this.#groups, deadline);
       await round.run(finish);
       const elapsedMs = clock.now() - startedAt;
       const nextMs = (Math.floor(elapsedMs / flushEveryMs) + 1) * flushEveryMs;
@@ -59,11 +62,11 @@ class Round {
   #reports = new Map<string, TickReport>();
   #isBusy = false;
 
-  constructor(deployment: Deployment, ports: FlushPorts, deadline: Deadline) {
+  constructor(deployment: Deployment, ports: FlushPorts, groups: GroupCaller, deadline: Deadline) {
     this.#deployment = deployment;
     this.#ports = ports;
     this.#deadline = deadline;
-    this.#groups = new GroupCaller(deployment, ports);
+    this.#groups = groups;
   }
 
   async run(finish: boolean): Promise<void> {
@@ -131,10 +134,13 @@ class Round {
     if (log) await this.#ports.functions.invoke(functionName(this.#deployment.name, 'materializer'), { fold: log });
   }
 
-  /** The results of those that succeed. The first failure is thrown at the end of the round. */
+  /** The results of those that succeed. Each failure is logged, since only the last round's first is thrown. */
   async #each<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
     const results = await Promise.allSettled(items.map(work));
-    for (const result of results) if (result.status === 'rejected') this.#failures.push(result.reason);
+    for (const { reason } of results.filter((result) => result.status === 'rejected')) {
+      this.#ports.log.error('A step of flush failed', { reason: messageOf(reason) });
+      this.#failures.push(reason);
+    }
     return results.filter((result) => result.status === 'fulfilled').map(({ value }) => value);
   }
 }

@@ -2,9 +2,10 @@ import { messageOf } from '../api/errors.ts';
 import { type Deployment, groupFunctionName } from '../deploy/wiring.ts';
 import type { Done, GroupCall, GroupReply, Wait } from '../formats/calls.ts';
 import { VERSIONS } from '../formats/versions.ts';
-import { type Deadline, UnavailableError } from '../ports/functions.ts';
+import { type Deadline, SandboxDiedError, UnavailableError } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
 import { backOff } from '../ports/waiting.ts';
+import { PoisonSearch } from './poison-search.ts';
 
 export interface CallOptions {
   readonly deadline: Deadline;
@@ -21,6 +22,8 @@ const MARGIN_MS = 3000;
 export class GroupCaller {
   readonly #deployment: Deployment;
   readonly #ports: Pick<Ports, 'functions' | 'clock' | 'random'>;
+  /** By group and lane, until a call in that lane is done. */
+  readonly #searches = new Map<string, PoisonSearch>();
 
   constructor(deployment: Deployment, ports: Pick<Ports, 'functions' | 'clock' | 'random'>) {
     this.#deployment = deployment;
@@ -29,13 +32,20 @@ export class GroupCaller {
 
   /** Nothing if a whole batch took more than one go. Each go would read it afresh, so the caller must do that. */
   async call(group: string, call: GroupCall, { deadline, patience, onWait }: CallOptions): Promise<Done | undefined> {
+    const lane = `${group}/${laneOf(call)}`;
+    let longestMs = 0;
     for (let waits = 0; ; ) {
-      const reply = await this.callOnce(group, call);
+      const beforeMs = deadline.remainingMs();
+      const reply = await this.#callSearching(group, lane, call);
+      longestMs = Math.max(longestMs, beforeMs - deadline.remainingMs());
       if (reply.status === 'done') return reply;
       if (reply.status === 'more' && call.kind === 'batch') return undefined;
       waits = reply.status === 'wait' ? waits + 1 : 0;
-      if (waits === patience || deadline.remainingMs() < MARGIN_MS) {
-        const reason = reply.status === 'wait' ? reply.reason : 'it has more to do than there was time for';
+      // A search is kept in this sandbox's memory, which its own time-out would end.
+      const search = this.#searches.get(lane);
+      if (waits === patience || deadline.remainingMs() < MARGIN_MS + (search ? longestMs : 0)) {
+        const unfinished = search?.progress ?? 'it has more to do than there was time for';
+        const reason = reply.status === 'wait' ? reply.reason : unfinished;
         throw new Error(
           `Group "${group}" is not done, because ${reason}. Nothing is lost, and it will be tried again.`,
         );
@@ -58,4 +68,33 @@ export class GroupCaller {
       throw error;
     }
   }
+
+  /** Makes one call, as the next step of any search for a poison pill in its lane. */
+  async #callSearching(group: string, lane: string, call: GroupCall): Promise<GroupReply> {
+    const search = this.#searches.get(lane) ?? new PoisonSearch();
+    let reply: GroupReply;
+    try {
+      reply = await this.callOnce(group, this.#searches.has(lane) ? { ...call, isolation: search.isolation } : call);
+    } catch (error) {
+      if (!(error instanceof SandboxDiedError)) throw error;
+      this.#searches.set(lane, search);
+      search.onDeath(error);
+      return { status: 'more' };
+    }
+    if (reply.status === 'done') this.#searches.delete(lane);
+    if (reply.status === 'more' && (reply.finding || this.#searches.has(lane))) {
+      this.#searches.set(lane, search);
+      search.onFinding(reply.finding);
+    }
+    return reply;
+  }
+}
+
+/** The same for a call and its retries, however their batches are cut. */
+function laneOf(call: GroupCall): string {
+  return [
+    call.kind === 'batch' ? 'records' : call.kind,
+    'input' in call && call.input,
+    'shard' in call && call.shard,
+  ].join();
 }

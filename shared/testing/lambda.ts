@@ -5,6 +5,7 @@ import {
   FunctionError,
   type Functions,
   MAX_PAYLOAD_BYTES,
+  SandboxDiedError,
   UnavailableError,
 } from '../ports/functions.ts';
 import { type Cloud, Sandbox } from './sandbox.ts';
@@ -26,6 +27,9 @@ interface Deployed {
   idle: Warm[];
   running: number;
 }
+
+/** Of the sandbox that was called, and not one that a role passes on from a call of its own. */
+class Death extends SandboxDiedError {}
 
 const MAX_IDLE_UNDER_CHAOS = 3;
 
@@ -91,7 +95,8 @@ export class SimulatedLambda implements Functions {
     try {
       return JSON.parse(JSON.stringify((await this.#run(deployed, JSON.parse(json))) ?? null));
     } catch (cause) {
-      throw new FunctionError(`The function "${name}" failed: ${messageOf(cause)}`, { cause });
+      const message = `The function "${name}" failed: ${messageOf(cause)}`;
+      throw cause instanceof Death ? new SandboxDiedError(message, cause.death) : new FunctionError(message, { cause });
     } finally {
       deployed.running--;
     }
@@ -108,16 +113,16 @@ export class SimulatedLambda implements Functions {
       // The caller gives up, but the sandbox may be only frozen, and then carries on as a zombie.
       const cancelTimeout = scheduler.after(endsAt - scheduler.time, () => {
         isReusable = false;
-        reject(new Error('It timed out.'));
+        reject(new Death('It timed out.', 'timeout'));
       });
       const end = (): void => {
         cancelTimeout();
         scheduler.end(sandbox);
         this.#running.delete(sandbox);
       };
-      sandbox.onCrash = () => {
+      sandbox.onCrash = (reason) => {
         end();
-        reject(new Error('It crashed (a simulated fault).'));
+        reject(reason === undefined ? new Error('It crashed (a simulated fault).') : new Death(reason, 'exit'));
       };
       scheduler.begin(sandbox);
       this.#running.add(sandbox);

@@ -1,7 +1,10 @@
+import { AllValuesFailError } from '../roles/poison-search.ts';
 import type { Cloud } from './sandbox.ts';
 
 /** Lambda would retry for ever. A test gives up once this many tries, or this long, have had no fault to blame. */
 const MAX_TRIES = 25;
+/** Each of these tries waits out several time-outs, in real time. */
+const MAX_TRIES_WHILE_ALL_FAIL = 3;
 const MAX_FAILING_MS = 5 * 60_000;
 const BETWEEN_TRIES_MS = 200;
 
@@ -25,7 +28,8 @@ export class Persistence {
         return true;
       } catch (error) {
         if (faults.total > streak.faults) streak = { tries: 0, since: scheduler.time, faults: faults.total };
-        if (++streak.tries >= MAX_TRIES || scheduler.time - streak.since > MAX_FAILING_MS) {
+        const maxTries = Object(error).cause instanceof AllValuesFailError ? MAX_TRIES_WHILE_ALL_FAIL : MAX_TRIES;
+        if (++streak.tries >= maxTries || scheduler.time - streak.since > MAX_FAILING_MS) {
           this.failure ??= error as Error;
           return false;
         }

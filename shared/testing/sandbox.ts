@@ -5,9 +5,10 @@ import type { Table } from '../ports/table.ts';
 import type { Fault, Faults } from './faults.ts';
 import type { Activity, Scheduler } from './scheduler.ts';
 import type { Seeded } from './seeded.ts';
+import { sandboxWatchdog, type WatchdogSetting } from './watchdog.ts';
 
 /** The services that all sandboxes share, and what drives them. */
-export interface Cloud extends Omit<Ports, 'clock' | 'random' | 'streams'> {
+export interface Cloud extends Omit<Ports, 'clock' | 'random' | 'streams' | 'watchdog'> {
   readonly scheduler: Scheduler;
   readonly faults: Faults;
   readonly random: Seeded;
@@ -17,6 +18,7 @@ export interface Cloud extends Omit<Ports, 'clock' | 'random' | 'streams'> {
   now(): number;
   /** How far behind the true time a new sandbox's clock is. */
   skewMs(): number;
+  readonly watching: WatchdogSetting;
 }
 
 export type Services = Pick<Cloud, 'changelog' | 'state' | 'streams' | 'put'>;
@@ -31,7 +33,8 @@ export class Sandbox implements Activity {
   readonly ports: Ports;
   waiting = 0;
   isDead = false;
-  onCrash: () => void = () => undefined;
+  /** With a reason if its own code ended it, and with none if the platform did. */
+  onCrash: (reason?: string) => void = () => undefined;
   readonly #cloud: Cloud;
   readonly #function: string;
 
@@ -44,9 +47,15 @@ export class Sandbox implements Activity {
       functions: this.#functions(),
       clock: { now: () => cloud.now() - skewMs, sleep: (ms) => this.#wait(cloud.scheduler.sleep(ms)) },
       random: cloud.random,
+      watchdog: sandboxWatchdog(this, cloud.watching),
       log: cloud.log,
       metrics: cloud.metrics,
     };
+  }
+
+  exit(reason: string): void {
+    this.isDead = true;
+    this.onCrash(reason);
   }
 
   /** The services of a region, which may be another, at the far end of a link that can be cut. */

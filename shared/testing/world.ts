@@ -31,6 +31,7 @@ import { Persistence } from './persistence.ts';
 import type { Cloud, Sandbox } from './sandbox.ts';
 import { Scheduler } from './scheduler.ts';
 import { Seeded } from './seeded.ts';
+import type { WatchdogSetting } from './watchdog.ts';
 
 export interface WorldOptions {
   readonly now: number;
@@ -44,6 +45,8 @@ export interface WorldOptions {
   /** The most that a sandbox's clock may be behind. */
   readonly maxSkewMs?: number;
   readonly log?: Logger;
+  /** Holds handlers to their `timeout` by simulated time, so that a seed decides that too. */
+  readonly simulatesTimeouts?: boolean;
 }
 
 /** What all regions have in common. */
@@ -93,6 +96,7 @@ export class World implements Cloud {
   protected readonly options: WorldOptions;
   protected readonly ring: number | undefined;
   readonly #created = new Set<string>();
+  #hasTimeout = false;
 
   constructor(options: WorldOptions, universe = createUniverse(options)) {
     this.options = options;
@@ -113,6 +117,10 @@ export class World implements Cloud {
 
   set time(time: number) {
     this.universe.time = time;
+  }
+
+  get watching(): WatchdogSetting {
+    return { interrupts: this.#hasTimeout, scheduler: this.options.simulatesTimeouts ? this.scheduler : undefined };
   }
 
   now(): number {
@@ -146,6 +154,7 @@ export class World implements Cloud {
     await this.functions.deploy(coordinator, (sandbox) => this.create(coordinator, graph, deployment, sandbox));
     await this.#coordinate({ deployment, startAt: {} });
     const watched = this.outputs.watch(graph);
+    this.#hasTimeout = graph.timeoutMs !== undefined;
     for (const spec of this.faults.isChaotic ? this.random.shuffled(others) : others) {
       await this.scheduler.sleep(this.faults.latencyMs());
       await this.functions.deploy(spec, (sandbox) => this.create(spec, watched, deployment, sandbox));

@@ -3,7 +3,15 @@ import type { DeadLetterReason } from '../../../shared/formats/limits.ts';
 import { CommandError, UsageError } from '../../errors.ts';
 import type { FoundJob } from '../../find-job.ts';
 
-export const REASONS: readonly DeadLetterReason[] = ['decode', 'schema', 'time', 'late', 'handler', 'too-large'];
+export const REASONS: readonly DeadLetterReason[] = [
+  'decode',
+  'schema',
+  'time',
+  'late',
+  'handler',
+  'too-large',
+  'sink',
+];
 
 /** A letter must match one value of each list that is given. */
 export interface Filter {
@@ -20,7 +28,8 @@ export function matches({ input, reason, id }: Filter, letter: DeadLetter): bool
 /** A misspelt name would match nothing, and so pass for a job with no dead letters. */
 export async function checkFilter({ name, control, reader }: FoundJob, filter: Filter): Promise<void> {
   // An input that has been removed may have left letters behind.
-  const inputs = control.inputs.map((input) => input.name);
+  const sinks = control.deployment.plan.outputs.filter(({ kind }) => kind === 'sink');
+  const inputs = [...control.inputs, ...sinks].map((input) => input.name);
   const unknown = filter.input?.find((input) => !inputs.includes(input));
   if (unknown !== undefined) {
     throw new UsageError(`Job "${name}" has no input "${unknown}". Use one of: ${inputs.join(', ')}.`);

@@ -20,6 +20,9 @@ function serve(bundle: string, hostPid: number): void {
   // A terminal sends Ctrl-C to every process. The host answers it with SIGTERM, as Lambda would, so that onStop runs.
   process.on('SIGINT', () => {});
   process.on('uncaughtException', crash);
+  process.on('unhandledRejection', (reason) => {
+    send({ kind: 'crashed', error: { ...describe(reason), errorType: 'Runtime.UnhandledPromiseRejection' } });
+  });
 
   const handler = load(bundle);
   handler.catch(crash);

@@ -1,5 +1,5 @@
 import { InvokeCommand, LambdaClient, LambdaServiceException } from '@aws-sdk/client-lambda';
-import { FunctionError, type Functions, UnavailableError } from '../../ports/functions.ts';
+import { FunctionError, type Functions, SandboxDiedError, UnavailableError } from '../../ports/functions.ts';
 import { type AwsConfig, type ClientLimits, clientOptions } from './client.ts';
 import { AwsError } from './errors.ts';
 
@@ -7,6 +7,8 @@ import { AwsError } from './errors.ts';
 export const INVOKE_LIMITS: ClientLimits = { timeoutMs: 900_000, maxAttempts: 1, maxSockets: 512 };
 
 const NOT_READY = new Set(['ResourceNotFoundException', 'ResourceConflictException', 'ResourceNotReadyException']);
+
+const EXITS = new Set(['Runtime.ExitError', 'Runtime.OutOfMemory', 'Runtime.UnhandledPromiseRejection']);
 
 export function lambdaFunctions(config: AwsConfig = {}): Functions {
   const client = new LambdaClient(clientOptions(config, INVOKE_LIMITS));
@@ -18,9 +20,7 @@ export function lambdaFunctions(config: AwsConfig = {}): Functions {
       });
       // For an empty body the SDK gives neither bytes nor `undefined`.
       const text = reply.Payload?.length ? new TextDecoder().decode(reply.Payload) : '';
-      if (reply.FunctionError !== undefined) {
-        throw new FunctionError(`The function "${name}" failed: ${errorMessageIn(text) || reply.FunctionError}`);
-      }
+      if (reply.FunctionError !== undefined) throw failure(name, text, reply.FunctionError);
       return text === '' ? null : JSON.parse(text);
     },
   };
@@ -32,12 +32,21 @@ function refusal(name: string, cause: unknown): Error {
   return throttled || NOT_READY.has(error.code) ? new UnavailableError(error.message, { cause }) : error;
 }
 
-/** A runtime reports `{ errorMessage }`. Anything else is passed on as it came. */
-function errorMessageIn(text: string): string {
+function failure(name: string, payload: string, kind: string): FunctionError {
+  const { errorType = '', errorMessage = payload } = reportIn(payload);
+  const message = `The function "${name}" failed: ${errorMessage || kind}`;
+  if (EXITS.has(errorType)) return new SandboxDiedError(message, 'exit');
+  // Lambda has reported time-outs both with a type and without.
+  const isTimeout = errorType === 'Sandbox.Timedout' || (errorType === '' && errorMessage.includes('Task timed out'));
+  return isTimeout ? new SandboxDiedError(message, 'timeout') : new FunctionError(message);
+}
+
+/** A runtime reports `{ errorType, errorMessage }`. Anything else is passed on as it came. */
+function reportIn(payload: string): { errorType?: string; errorMessage?: string } {
   try {
-    const { errorMessage } = JSON.parse(text) as { errorMessage?: unknown };
-    return typeof errorMessage === 'string' ? errorMessage : text;
+    const { errorType, errorMessage } = JSON.parse(payload);
+    return typeof errorMessage === 'string' ? { errorType, errorMessage } : { errorType };
   } catch {
-    return text;
+    return {};
   }
 }

@@ -1,6 +1,7 @@
 import type { AnyAggregator } from '../../api/aggregators.ts';
 import { REMOVED } from '../../formats/entries.ts';
 import { toJson } from '../../formats/json.ts';
+import { asUserCode } from '../../formats/limits.ts';
 import type { Element } from '../operator.ts';
 
 /** An aggregator over accumulators as they are stored. `REMOVED` stands for none yet. */
@@ -9,7 +10,7 @@ export class Accumulators {
   readonly #owner: string;
 
   constructor(aggregator: AnyAggregator, window: string) {
-    this.#aggregator = aggregator;
+    this.#aggregator = blamingValues(aggregator);
     this.#owner = `The accumulator of window "${window}"`;
   }
 
@@ -36,3 +37,14 @@ export class Accumulators {
 }
 
 export type StoredBatches = AsyncIterable<readonly { json: string }[]> | [readonly { json: string }[]];
+
+/** An aggregator is user code, so what it throws is the value's fault. */
+function blamingValues(aggregator: AnyAggregator): AnyAggregator {
+  return {
+    ...aggregator,
+    init: () => asUserCode(() => aggregator.init()),
+    add: (accumulator, value, time) => asUserCode(() => aggregator.add(accumulator, value, time)),
+    merge: (earlier, later) => asUserCode(() => aggregator.merge(earlier, later)),
+    result: (accumulator) => asUserCode(() => aggregator.result(accumulator)),
+  };
+}

@@ -1,7 +1,7 @@
 import type { WindowDefinition, WindowResult } from '../../api/windows.ts';
 import { MAX_INPUT_VALUE_BYTES } from '../../formats/limits.ts';
 import { items } from '../../state/items.ts';
-import type { Description } from '../operator.ts';
+import type { Description } from '../attempt.ts';
 import { Accumulators, type StoredBatches } from './accumulators.ts';
 
 /** A firing's dead letter keeps what the window held, as arrays, unless that is too much for one. */

@@ -1,3 +1,4 @@
+import type { Items } from '../../api/handles.ts';
 import type { WindowDefinition, WindowResult } from '../../api/windows.ts';
 import { items } from '../../state/items.ts';
 import { BEGINNING } from '../../time/times.ts';
@@ -85,21 +86,20 @@ export class Results {
       this.#previous.set(key, selection === NOTHING ? undefined : selection);
     }
     const header = this.#headerOf(window);
-    let isOpen = true;
-    const read = async function* (scan: Scan): AsyncGenerator<unknown> {
-      for await (const pieces of scan()) {
-        if (!isOpen) break;
-        for (const { json } of pieces) yield JSON.parse(json);
-      }
-      if (!isOpen) throw new Error("A window's records were read after its handler had returned. Await the reading.");
+    const contentsOf = (scan: Scan): Items<unknown> => {
+      const lent = this.#host.lend(scan);
+      return items(async function* (): AsyncGenerator<unknown> {
+        for await (const pieces of lent()) for (const { json } of pieces) yield JSON.parse(json);
+      });
     };
-    const contents = Object.entries(scans).map(([name, scan]) => [name, items(() => read(scan))]);
     await this.attempt(
       window,
       () => describeResult(header, scans),
-      (firing) => this.#pass(firing, { ...header, ...Object.fromEntries(contents) }),
+      (firing) => {
+        const contents = Object.entries(scans).map(([name, scan]) => [name, contentsOf(scan)]);
+        return this.#pass(firing, { ...header, ...Object.fromEntries(contents) });
+      },
     );
-    isOpen = false;
   }
 
   async *#difference(key: string, within: Selection, without: Selection): AsyncGenerator<Piece[]> {

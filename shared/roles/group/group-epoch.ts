@@ -10,6 +10,8 @@ import { FeedFollower } from '../../log/feed-follower.ts';
 import { LogView } from '../../log/log-view.ts';
 import { LogWriter } from '../../log/log-writer.ts';
 import { Publisher } from '../../log/publisher.ts';
+import { Interruption } from '../../operators/attempt.ts';
+import type { Supervisor } from '../../operators/supervisor.ts';
 import type { PlannedGroup } from '../../plan/plan.ts';
 import type { Deadline } from '../../ports/functions.ts';
 import type { Ports } from '../../ports/index.ts';
@@ -30,6 +32,7 @@ export interface GroupSetting {
   readonly group: PlannedGroup;
   readonly ports: Omit<Ports, 'functions'>;
   readonly cacheBytes: number;
+  readonly supervisor: Supervisor;
 }
 
 /** What one invocation may still do, and what it has done. */
@@ -99,7 +102,12 @@ export class GroupEpoch {
     if (writer.isFull) return wait('the materializer is behind', { fullLog: writer.view.log });
 
     const tasks = await this.#currentTasks();
-    const outcome = await this.#work(call, tasks, invocation).catch(stopOrThrow);
+    const { supervisor } = this.#setting;
+    const outcome = await supervisor.supervise(() => this.#work(call, tasks, invocation)).catch(stopOrThrow);
+    if (supervisor.isolator.isRehearsal || supervisor.missingAwaits.spoils(supervisor.turn)) {
+      this.#dropUncommitted();
+      return supervisor.isolator.isRehearsal ? endOfRehearsal(outcome) : undefined;
+    }
     const committed = await this.#commit(call, tasks, invocation);
     if (committed === 'lost') {
       this.#dropUncommitted();
@@ -107,7 +115,8 @@ export class GroupEpoch {
       return undefined;
     }
     if (!(await writer.publish(invocation.publishBy))) return { status: 'more' };
-    if (outcome === 'paused') return undefined;
+    // What a sink has rejected becomes dead letters in the next commit.
+    if (outcome === 'paused' || (outcome === 'done' && writer.rejections.length > 0)) return undefined;
     if (outcome === 'done') {
       const report = call.kind === 'tick' ? this.#report(tasks, invocation) : undefined;
       return { status: 'done', head: { [writer.view.log]: writer.view.head }, report };
@@ -115,18 +124,25 @@ export class GroupEpoch {
     if ('error' in outcome) this.#dropUncommitted();
     // A stale sandbox may be stopped by something that is long past.
     if (committed === 'nothing' && (await writer.catchUp())) return undefined;
-    if ('error' in outcome) throw outcome.error;
-    return outcome;
+    if (!('error' in outcome)) return outcome;
+    if (outcome.error instanceof Interruption) return { status: 'more', finding: outcome.error.finding };
+    throw outcome.error;
   }
 
   async #currentTasks(): Promise<TaskSet> {
     const { view } = this.#writer;
-    const { graph, deployment, group, ports } = this.#setting;
+    const { graph, deployment, group, ports, supervisor } = this.#setting;
     const replica = this.#replica;
     if (this.#current?.head !== view.head) {
       // The group's own writes count at once, whether or not they have reached the feed.
       for (const write of view.tail.flatMap(({ shared }) => shared)) replica.merge(write.store, write.key, write);
-      const tasks = new TaskSet(view, deployment, group, { graph, replica, clock: ports.clock, log: ports.log });
+      const tasks = new TaskSet(view, deployment, group, {
+        graph,
+        replica,
+        supervisor,
+        clock: ports.clock,
+        log: ports.log,
+      });
       this.#current = { tasks, head: view.head };
     }
     if (this.#hasSharedStores || !this.#bootstrap.isOver) await this.#follower.refresh();
@@ -134,8 +150,10 @@ export class GroupEpoch {
   }
 
   async #work(call: TurnCall, tasks: TaskSet, { hasTimeToWork }: Invocation): Promise<Outcome> {
-    const { graph } = this.#setting;
-    const shouldPause = (): boolean => tasks.isFull || !hasTimeToWork();
+    const { graph, supervisor } = this.#setting;
+    tasks.keepRejections(this.#writer.rejections);
+    tasks.keepIncomplete(supervisor.missingAwaits.takeIncomplete(supervisor.turn));
+    const shouldPause = (): boolean => tasks.isFull || !hasTimeToWork() || supervisor.isolator.wantsCommit;
     const turn: Turn = { graph, epoch: this.#epoch, tasks, lanes: this.#lanes, shouldPause };
     const awaited = this.#bootstrap.awaited();
     if (call.kind === 'records' && awaited.length > 0 && !graph.inputs.get(call.input)?.bootstrap) {
@@ -172,6 +190,7 @@ export class GroupEpoch {
     const marksPublished = call.kind === 'tick' && call.proofs !== undefined && hasEffects(view.effects);
     if (isEmpty && !marksPublished) return 'nothing';
     if (!(await this.#writer.commit(draft))) return 'lost';
+    this.#setting.supervisor.turn.isCommitted = true;
     this.#replica.markCommitted();
     this.#current = { tasks, head: view.head };
     invocation.sentFrames ||= draft.effects.frames.length > 0;
@@ -201,8 +220,19 @@ export class GroupEpoch {
   }
 }
 
+interface Stop {
+  readonly error: unknown;
+}
+
 /** These leave the tasks just as they were before the value that raised them, so all before it can be committed. */
-function stopOrThrow(error: unknown): { error: unknown } {
-  if (error instanceof HaltedError || isRetryable(error)) return { error };
+function stopOrThrow(error: unknown): Stop {
+  if (error instanceof HaltedError || error instanceof Interruption || isRetryable(error)) return { error };
   throw error;
+}
+
+function endOfRehearsal(outcome: Outcome | Stop): GroupReply {
+  if (typeof outcome === 'string') return { status: 'more', finding: { kind: 'canary', result: 'none' } };
+  if (!('error' in outcome)) return outcome;
+  const finding = outcome.error instanceof Interruption ? outcome.error.finding : undefined;
+  return { status: 'more', finding: finding?.kind === 'canary' ? finding : { kind: 'canary', result: 'failed' } };
 }

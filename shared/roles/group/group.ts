@@ -1,7 +1,10 @@
 import { messageOf } from '../../api/errors.ts';
+import type { JobGraph } from '../../api/graph.ts';
 import type { GroupReply, GroupRequest, TurnCall } from '../../formats/calls.ts';
+import { MAX_TIMEOUT_MS } from '../../formats/limits.ts';
 import { VERSIONS } from '../../formats/versions.ts';
 import { readControl } from '../../log/control.ts';
+import { Supervisor } from '../../operators/supervisor.ts';
 import { checkPlanDescribes } from '../../plan/make-plan.ts';
 import type { Deadline } from '../../ports/functions.ts';
 import { isRunning } from '../../regions/leader.ts';
@@ -20,6 +23,8 @@ const DEFAULT_CACHE_BYTES = 128 * 1024 * 1024;
 /** The shares of an invocation's time that are kept back, to commit what has been done and then to reply. */
 const KEPT_TO_COMMIT = 0.25;
 const KEPT_TO_REPLY = 0.1;
+/** A value that is still running when only this share is left is undone, and begins the next invocation. */
+const KEPT_FROM_HANDLERS = 0.15;
 /** The most that reading a whole batch may take, since that can't pause. */
 const SPENT_READING = 0.2;
 
@@ -34,7 +39,9 @@ export class Group {
     checkPlanDescribes(plan, rest.graph);
     const group = plan.groups.find((planned) => planned.name === name);
     if (group === undefined) throw new Error(`Job "${plan.job}" has no group "${name}". Deploy it again.`);
-    this.#setting = { ...rest, group, cacheBytes };
+    const supervisor = new Supervisor(rest.ports, timeoutOf(rest.graph));
+    const ports = { ...rest.ports, state: supervisor.reads.timed(rest.ports.state) };
+    this.#setting = { ...rest, ports, group, cacheBytes, supervisor };
   }
 
   async handle(request: GroupRequest, deadline: Deadline): Promise<GroupReply> {
@@ -43,22 +50,14 @@ export class Group {
       return wait(`its Millrace reads call format ${VERSIONS.call}, and its caller's sent ${request.format}`);
     }
     if (request.plan !== deployment.plan.id) return wait('it has another plan than its caller');
-    const totalMs = deadline.remainingMs();
-    const invocation: Invocation = {
-      startedAt: ports.clock.now(),
-      hasTimeToWork: () => deadline.remainingMs() > totalMs * KEPT_TO_COMMIT,
-      publishBy: { remainingMs: () => deadline.remainingMs() - totalMs * KEPT_TO_REPLY },
-      sentFrames: false,
-    };
     await this.#start();
-    const isSlow = (): boolean => deadline.remainingMs() < totalMs * (1 - SPENT_READING);
-    const calls = request.kind === 'batch' ? await routeWholeBatch(graph, deployment.plan, request, isSlow) : [request];
-    let reply: GroupReply = { status: 'more' };
-    for (const call of calls ?? []) {
-      reply = await this.#answer(call, request.epoch ?? 0, invocation);
-      if (reply.status !== 'done') break;
+    // Lambda's time-out would not tell a loop from a slow service, and would take a minute to say so.
+    const stopWatching = request.isolation?.mode && ports.watchdog.exitIfBlocked(timeoutOf(graph));
+    try {
+      return await this.#handle(request, deadline);
+    } finally {
+      await stopWatching?.();
     }
-    return reply;
   }
 
   /** Runs every `onStop`, whichever of them throw. */
@@ -73,13 +72,35 @@ export class Group {
     }
   }
 
+  async #handle(request: GroupRequest, deadline: Deadline): Promise<GroupReply> {
+    const { graph, deployment, ports, supervisor } = this.#setting;
+    const totalMs = deadline.remainingMs();
+    const workBy = { remainingMs: (): number => deadline.remainingMs() - totalMs * KEPT_FROM_HANDLERS };
+    supervisor.beginInvocation(workBy, request.isolation);
+    const invocation: Invocation = {
+      startedAt: ports.clock.now(),
+      hasTimeToWork: () =>
+        deadline.remainingMs() > totalMs * KEPT_TO_COMMIT && workBy.remainingMs() > supervisor.limit.longestMs,
+      publishBy: { remainingMs: () => deadline.remainingMs() - totalMs * KEPT_TO_REPLY },
+      sentFrames: false,
+    };
+    const isSlow = (): boolean => deadline.remainingMs() < totalMs * (1 - SPENT_READING);
+    const calls = request.kind === 'batch' ? await routeWholeBatch(graph, deployment.plan, request, isSlow) : [request];
+    let reply: GroupReply = { status: 'more' };
+    for (const call of calls ?? []) {
+      reply = await this.#answer(call, request.epoch ?? 0, invocation);
+      if (reply.status !== 'done') break;
+    }
+    return reply;
+  }
+
   async #answer(call: TurnCall, leastEpoch: number, invocation: Invocation): Promise<GroupReply> {
     do {
       if (!this.#epoch?.answers(leastEpoch)) this.#epoch = await this.#openEpoch(leastEpoch);
       if (this.#epoch === undefined) return wait("its plan's epoch is not open");
       const reply = await this.#epoch.takeTurn(call, invocation);
       if (reply) return reply;
-    } while (invocation.hasTimeToWork());
+    } while (invocation.hasTimeToWork() && !this.#setting.supervisor.isolator.isOver);
     return { status: 'more' };
   }
 
@@ -99,4 +120,8 @@ export class Group {
     }
     return GroupEpoch.open(this.#setting, control);
   }
+}
+
+function timeoutOf({ timeoutMs }: JobGraph): number {
+  return timeoutMs ?? MAX_TIMEOUT_MS;
 }

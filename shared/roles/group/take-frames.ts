@@ -3,7 +3,7 @@ import { DamagedError } from '../../formats/envelope.ts';
 import { decodeFrame, type Frame, type ShuffledValue } from '../../formats/frame.ts';
 import { epochOfLog } from '../../formats/item-keys.ts';
 import type { Lane } from '../../formats/progress.ts';
-import type { Origin } from '../../operators/workspace.ts';
+import type { Origin } from '../../operators/attempt.ts';
 import { mayIdleAt } from '../../time/outages.ts';
 import { covers } from '../../time/position.ts';
 import { framesRead } from '../../time/proofs.ts';
@@ -76,7 +76,7 @@ function handle(
   [key, time, laneWatermark, id, text, lateHint]: ShuffledValue,
   task: Task,
 ): Promise<void> {
-  const origin: Origin = { lateHint, describe: () => ({ id, input, key, time, text }) };
+  const origin: Origin = { facts: { id, input, key, time, text }, lateHint };
   return task.workspace.attempt(origin, () =>
     task.flow.enter(input, { key, time, value: JSON.parse(text), id, laneWatermark }),
   );

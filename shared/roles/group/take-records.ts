@@ -1,7 +1,8 @@
 import type { InputDefinition } from '../../api/inputs.ts';
 import { EVERY_PARTITION, type Reached, type RecordsCall, type RoutedRecord } from '../../formats/calls.ts';
+import { ANY_STEP } from '../../formats/isolation.ts';
 import type { Lane, LateHint } from '../../formats/progress.ts';
-import type { Origin } from '../../operators/workspace.ts';
+import type { Origin } from '../../operators/attempt.ts';
 import type { Keyed } from '../../state/lookahead.ts';
 import { covers } from '../../time/position.ts';
 import { BEGINNING, END } from '../../time/times.ts';
@@ -111,19 +112,10 @@ class RecordsBatch {
     const time = this.#timeOf(task, lane, record);
     const id = `${input}/${shard}/${sequence}/${subSequence}${broadcast && !unusual?.rejected ? `/${task.workspace.task}` : ''}`;
     const origin: Origin = {
+      facts: { id, input, key, time, shard, sequence, subSequence },
       isBroadcast: broadcast,
       lateHint: lateHintOf(this.#input, lane),
-      describe: () => ({
-        id,
-        input,
-        key,
-        time,
-        shard,
-        sequence,
-        subSequence,
-        final: unusual?.rejected?.final,
-        ...this.#values.payloadOf(record),
-      }),
+      describe: () => ({ final: unusual?.rejected?.final, ...this.#values.payloadOf(record) }),
     };
     if (unusual?.rejected) {
       const isKeeper = !broadcast || task === this.#turn.tasks.all[0];
@@ -132,7 +124,9 @@ class RecordsBatch {
     const enter = (value: unknown): Promise<void> =>
       task.flow.enter(input, { key, time, value, id, laneWatermark: laneWatermark(lane.greatest, maxDelayMs) });
     return task.workspace.attempt(origin, () => {
-      const value = this.#values.valueOf(record, this.#next);
+      const value = task.workspace.around.supervisor.limit.run(ANY_STEP, () =>
+        this.#values.valueOf(record, this.#next),
+      );
       return value instanceof Promise ? value.then(enter) : enter(value);
     });
   }

@@ -36,7 +36,7 @@ async function handleAgain(
   const { input: name, key, time, firedBy } = facts;
   const input = firedBy === undefined ? graph.inputs.get(name) : undefined;
   const id = partition === EVERY_PARTITION ? `${facts.id}/${workspace.task}` : facts.id;
-  const origin = { isBroadcast: input?.broadcast, lateHint: 'redriven' as const, describe: () => ({ ...facts, id }) };
+  const origin = { isBroadcast: input?.broadcast, lateHint: 'redriven' as const, facts: { ...facts, id } };
   if (rejected) return workspace.reject(origin, rejected.reason, rejected.message);
   await workspace.attempt(origin, async () => {
     const decoded = facts.encoded ? input?.decode?.(bytesOf(facts))[facts.index ?? 0] : JSON.parse(facts.text ?? '');

@@ -1,12 +1,15 @@
 import type { Deployment } from '../../deploy/wiring.ts';
 import type { Needs } from '../../formats/commit.ts';
 import type { Frame } from '../../formats/frame.ts';
+import { MAX_INPUT_VALUE_BYTES } from '../../formats/limits.ts';
 import type { Sender } from '../../formats/progress.ts';
 import { packFrames } from '../../log/framing.ts';
 import type { LogView } from '../../log/log-view.ts';
 import type { Draft } from '../../log/log-writer.ts';
 import { Outbox, type Shuffled } from '../../log/outbox.ts';
-import type { Surroundings } from '../../operators/workspace.ts';
+import type { Rejection } from '../../log/sink-result.ts';
+import type { Incomplete } from '../../operators/missing-awaits.ts';
+import type { Surroundings, Workspace } from '../../operators/workspace.ts';
 import { inputOf, inputsOf, keepsTime } from '../../plan/placement.ts';
 import type { Plan, PlannedGroup } from '../../plan/plan.ts';
 import { combineReadings } from '../../time/watermarks.ts';
@@ -53,6 +56,24 @@ export class TaskSet {
     if (needs) for (const [log, seq] of Object.entries(commits)) needs[log] = Math.max(seq, needs[log] ?? 0);
   }
 
+  keepRejections(rejections: readonly Rejection[]): void {
+    for (const { emitted, message } of rejections) {
+      const { id, output: input, key, time, json: text, partition } = emitted;
+      // A redrive could not carry more.
+      const final = Buffer.byteLength(text) > MAX_INPUT_VALUE_BYTES || undefined;
+      this.#workspaceOf(partition).keepDeadLetter({ id, input, key, time, text, final }, 'sink', message);
+    }
+  }
+
+  /** The rest of what these values did is committed, so a redrive would do it twice. */
+  keepIncomplete(values: readonly Incomplete[]): void {
+    for (const { attempt, message } of values) {
+      const outlook = 'That use was refused, and all else that the value did is committed.';
+      const facts = { ...attempt.origin.facts, final: true } as const;
+      this.#workspaceOf(attempt.partition).keepDeadLetter(facts, 'handler', `${message} ${outlook}`);
+    }
+  }
+
   /** Fires all that is due in every task. False if it paused first. */
   async settle(shouldPause: () => boolean): Promise<boolean> {
     for (const task of this.all) if (!(await task.settle(shouldPause))) return false;
@@ -70,6 +91,10 @@ export class TaskSet {
     const needs = this.#needs;
     this.#needs &&= {};
     return { draft: { tasks, senders, shared, needs, effects: { outputs, frames } }, isEmpty, deadLetters };
+  }
+
+  #workspaceOf(partition: number): Workspace {
+    return (this.all.find((task) => task.partition === partition) as Task).workspace;
   }
 
   #ship(shuffled: readonly Shuffled[], announces: boolean): { senders?: Sender[]; frames: Frame[] } {

@@ -1,0 +1,65 @@
+import { ANY_STEP, type Isolation, type PoisonPill } from '../formats/isolation.ts';
+import { type Attempt, Interruption, suspectOf } from './attempt.ts';
+
+/** In the mode `careful`, this many values have a commit each, and the rest have one for each this many. */
+const CAREFUL_VALUES = 64;
+
+/** Does a group's part in the search for a poison pill, for one invocation. With no `Isolation`, it does nothing. */
+export class Isolator {
+  readonly #isolation: Isolation | undefined;
+  #begun = 0;
+  #begunBeforeTurn = 0;
+  /** In the mode `canary`, how many are still to be left out. Absent until the suspect has come. */
+  #toSkip: number | undefined;
+
+  constructor(isolation?: Isolation) {
+    this.#isolation = isolation;
+  }
+
+  /** Nothing that the turn does may be committed. */
+  get isRehearsal(): boolean {
+    return this.#isolation?.mode?.kind === 'canary';
+  }
+
+  /** The invocation has done all that it was asked to. */
+  get isOver(): boolean {
+    return this.#isolation?.mode?.kind === 'alone' && this.#begun > 0;
+  }
+
+  get wantsCommit(): boolean {
+    if (this.#isolation?.mode?.kind !== 'careful') return this.isOver;
+    return this.#begun - this.#begunBeforeTurn >= (this.#begunBeforeTurn < CAREFUL_VALUES ? 1 : CAREFUL_VALUES);
+  }
+
+  beginTurn(): void {
+    this.#begunBeforeTurn = this.#begun;
+    this.#toSkip = undefined;
+  }
+
+  /** Says what is to become of an attempt, or ends the turn before it. */
+  admit(attempt: Attempt): 'run' | 'skip' | PoisonPill {
+    if (this.#isolation === undefined) return 'run';
+    const { mode, pills } = this.#isolation;
+    const { id } = attempt.origin.facts;
+    const pill = pills.find((other) => other.id === id);
+    if (pill) return pill;
+    if (mode?.kind === 'alone' && !mode.ids.includes(id)) {
+      throw new Interruption({ kind: 'next', suspect: suspectOf(attempt, ANY_STEP) });
+    }
+    if (mode?.kind === 'canary' && mode.suspect.id === id) this.#toSkip = mode.skip;
+    if (this.#toSkip) {
+      this.#toSkip--;
+      return 'skip';
+    }
+    this.#begun++;
+    return 'run';
+  }
+
+  /** Told of each handler that returns, and with `ANY_STEP` of each attempt that succeeds. */
+  passed(step: number): void {
+    const mode = this.#isolation?.mode;
+    if (mode?.kind === 'canary' && this.#toSkip === 0 && mode.suspect.step === step) {
+      throw new Interruption({ kind: 'canary', result: 'passed' });
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import type { Isolation } from '../formats/isolation.ts';
+import type { Deadline } from '../ports/functions.ts';
+import type { Ports } from '../ports/index.ts';
+import type { TurnFate } from './attempt.ts';
+import { Isolator } from './isolator.ts';
+import { MissingAwaits } from './missing-awaits.ts';
+import { StateReads } from './state-reads.ts';
+import { TimeLimit } from './time-limit.ts';
+
+/** All that one sandbox has against user code that hangs, ends the sandbox or outlives its handler. */
+export class Supervisor {
+  readonly reads: StateReads;
+  readonly limit: TimeLimit;
+  readonly missingAwaits: MissingAwaits;
+  isolator = new Isolator();
+  turn: TurnFate = { isCommitted: false };
+  /** Whether any handler has run in this turn. */
+  hasRunHandlers = false;
+
+  constructor(ports: Pick<Ports, 'log' | 'watchdog'>, limitMs: number) {
+    this.reads = new StateReads(ports.watchdog);
+    this.limit = new TimeLimit(ports.watchdog, this.reads, limitMs);
+    this.missingAwaits = new MissingAwaits(ports);
+  }
+
+  /** No user code is waited for past `workBy`. */
+  beginInvocation(workBy: Deadline, isolation: Isolation | undefined): void {
+    this.limit.beginInvocation(workBy);
+    this.isolator = new Isolator(isolation);
+  }
+
+  /** Runs a turn's user code, and then lets any that was not awaited show itself before the commit. */
+  async supervise<T>(work: () => Promise<T>): Promise<T> {
+    this.turn = { isCommitted: false };
+    this.hasRunHandlers = false;
+    this.isolator.beginTurn();
+    try {
+      return await work();
+    } finally {
+      this.limit.endTurn();
+      if (this.hasRunHandlers) await this.reads.settled();
+    }
+  }
+}
