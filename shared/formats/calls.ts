@@ -5,12 +5,12 @@ import type { Needs } from './commit.ts';
 import type { HeldLetter, OriginFacts } from './dead-letter.ts';
 import type { Finding, Isolation } from './isolation.ts';
 import type { DeadLetterReason } from './limits.ts';
-import type { AheadRecord, Sender } from './progress.ts';
+import type { AheadRecord, Lane, Sender } from './progress.ts';
 
 /** What one function asks of a group. A group of another plan answers "wait". */
 export type GroupRequest = { readonly format: number; readonly plan: string } & GroupCall;
 
-export type TurnCall = RecordsCall | FramesCall | TickCall | RedriveCall;
+export type TurnCall = RecordsCall | CursorsCall | FramesCall | TickCall | RedriveCall;
 
 export type GroupCall = (TurnCall | BatchCall) & {
   /**
@@ -31,6 +31,8 @@ export interface RecordsCall {
   readonly reached?: Reached;
   /** For a lane of a merged stream: the record before these, which the cursor must have had. */
   readonly after?: string;
+  /** For an input that a `key` spreads over tasks: every task has had the records before this sequence number. */
+  readonly levelBefore?: string;
   /** The commits that hold the batch's guests. */
   readonly needs?: Needs;
   /** Never on the wire: each record's value, where the group has read the batch itself. */
@@ -38,7 +40,7 @@ export interface RecordsCall {
 }
 
 /** A shard's batch as Lambda delivered it, in columns, for the one group that all of it belongs to. */
-export interface BatchCall extends Pick<RecordsCall, 'input' | 'shard' | 'after'> {
+export interface BatchCall extends Pick<RecordsCall, 'input' | 'shard' | 'after' | 'levelBefore'> {
   readonly kind: 'batch';
   /** The partitions that the shard can feed. */
   readonly fed: readonly number[];
@@ -48,6 +50,17 @@ export interface BatchCall extends Pick<RecordsCall, 'input' | 'shard' | 'after'
   readonly arrivals: readonly number[];
   /** Each record in base64, with commas between. */
   readonly data: string;
+}
+
+/** Asks how far each task has come in a shard. */
+export interface CursorsCall extends Pick<RecordsCall, 'input' | 'shard'> {
+  readonly kind: 'cursors';
+}
+
+export interface TaskCursor extends Pick<Lane, 'cursor' | 'handledDigest' | 'handledAfter'> {
+  readonly partition: number;
+  /** Where the records of the digest begin. */
+  readonly from: ReadFrom;
 }
 
 export interface Reached {
@@ -159,6 +172,8 @@ export interface Done {
   /** The group's last commit. */
   readonly head?: Needs;
   readonly report?: TickReport;
+  /** Leaves out the tasks that have finished with the shard. */
+  readonly cursors?: readonly TaskCursor[];
 }
 
 export interface Wait {

@@ -7,6 +7,12 @@ export interface Lane {
   readonly source: string;
   /** The high-water mark. Absent until the first record. */
   cursor?: Position;
+  /**
+   * For an input that a `key` spreads over tasks: a digest of the positions that this task has handled since it was
+   * last level with the others, and the cursor that it had then.
+   */
+  handledDigest?: number;
+  handledAfter?: string;
   /** The greatest time seen. For a shuffle, its sender's watermark. */
   greatest: number;
   /** The record that set `greatest`, if its time was more than `maxDelay` past its arrival. */

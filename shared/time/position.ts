@@ -4,6 +4,8 @@ export interface Position {
   readonly subSequence?: number;
 }
 
+const FNV_PRIME = 0x01000193;
+
 /** Compares as big integers do, without making any: sequence numbers are decimal and have no leading zeros. */
 export function compareSequences(a: string, b: string): number {
   if (a.length !== b.length) return a.length - b.length;
@@ -19,4 +21,11 @@ export function covers(
   if (cursor === undefined) return false;
   const order = compareSequences(cursor.sequence, sequence);
   return order > 0 || (order === 0 && (cursor.subSequence ?? Number.POSITIVE_INFINITY) >= subSequence);
+}
+
+/** Adds a value's position to a digest of those before it. Digests are stored, so this must never change. */
+export function digestWith(digest: number, sequence: string, subSequence: number): number {
+  let mixed = Math.imul(digest ^ Math.round(subSequence * 1e6), FNV_PRIME) + 1;
+  for (let at = 0; at < sequence.length; at++) mixed = Math.imul(mixed ^ sequence.charCodeAt(at), FNV_PRIME);
+  return mixed >>> 0;
 }

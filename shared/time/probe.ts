@@ -23,7 +23,7 @@ export function probeOf(lane: Readonly<Lane>, startAt: number | undefined): Prob
   };
 }
 
-function exactStart(after: string | undefined, startAt: number | undefined): ReadFrom {
+export function exactStart(after: string | undefined, startAt: number | undefined): ReadFrom {
   if (after !== undefined) return { after };
   return startAt === undefined ? 'oldest' : { at: startAt };
 }

@@ -1,7 +1,7 @@
 import { HaltedError, isRetryable } from '../../api/errors.ts';
 import type { JobGraph } from '../../api/graph.ts';
 import type { Deployment } from '../../deploy/wiring.ts';
-import type { GroupReply, TickCall, TickReport, TurnCall } from '../../formats/calls.ts';
+import type { CursorsCall, GroupReply, TickCall, TickReport, TurnCall } from '../../formats/calls.ts';
 import { hasEffects } from '../../formats/commit.ts';
 import type { Control } from '../../formats/control.ts';
 import { groupLog } from '../../formats/item-keys.ts';
@@ -96,8 +96,9 @@ export class GroupEpoch {
 
   async #turn(call: TurnCall, invocation: Invocation): Promise<GroupReply | undefined> {
     const writer = this.#writer;
-    await writer.prepare(call.kind === 'tick');
+    await writer.prepare(call.kind === 'tick' || call.kind === 'cursors');
     if (writer.view.last.seal) return undefined;
+    if (call.kind === 'cursors') return this.#cursors(call);
     if (!(await writer.publish(invocation.publishBy))) return { status: 'more' };
     if (writer.isFull) return wait('the materializer is behind', { fullLog: writer.view.log });
 
@@ -129,6 +130,15 @@ export class GroupEpoch {
     throw outcome.error;
   }
 
+  /** It commits nothing, so a group that is stuck can still answer. */
+  async #cursors(call: CursorsCall): Promise<GroupReply> {
+    const tasks = await this.#currentTasks();
+    await this.#lanes.beginTurn(tasks.all);
+    const cursors = await this.#lanes.cursorsIn(tasks.all, call);
+    this.#dropUncommitted();
+    return { status: 'done', cursors };
+  }
+
   async #currentTasks(): Promise<TaskSet> {
     const { view } = this.#writer;
     const { graph, deployment, group, ports, supervisor } = this.#setting;
@@ -149,7 +159,7 @@ export class GroupEpoch {
     return this.#current.tasks;
   }
 
-  async #work(call: TurnCall, tasks: TaskSet, { hasTimeToWork }: Invocation): Promise<Outcome> {
+  async #work(call: Exclude<TurnCall, CursorsCall>, tasks: TaskSet, { hasTimeToWork }: Invocation): Promise<Outcome> {
     const { graph, supervisor } = this.#setting;
     tasks.keepRejections(this.#writer.rejections);
     tasks.keepIncomplete(supervisor.missingAwaits.takeIncomplete(supervisor.turn));

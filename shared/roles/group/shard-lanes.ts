@@ -1,7 +1,7 @@
 import type { JobGraph } from '../../api/graph.ts';
 import type { InputDefinition } from '../../api/inputs.ts';
 import type { Deployment } from '../../deploy/wiring.ts';
-import type { Probe, Proof } from '../../formats/calls.ts';
+import type { CursorsCall, Probe, Proof, TaskCursor } from '../../formats/calls.ts';
 import type { InputOrigin } from '../../formats/control.ts';
 import type { Lane } from '../../formats/progress.ts';
 import { canFeed } from '../../plan/placement.ts';
@@ -9,7 +9,7 @@ import type { PlannedInput } from '../../plan/plan.ts';
 import type { Shard } from '../../ports/streams.ts';
 import { type SourcePorts, sourcesOf } from '../../regions/sources.ts';
 import { Lineage } from '../../time/lineage.ts';
-import { probeOf } from '../../time/probe.ts';
+import { exactStart, probeOf } from '../../time/probe.ts';
 import { applyProof } from '../../time/proofs.ts';
 import type { Sources } from '../../time/sources.ts';
 import type { Task } from './task.ts';
@@ -72,6 +72,18 @@ export class ShardLanes {
       for (const lane of undrained) await this.apply(task, await this.prove(lane), false);
       if (!undrained.some(({ drained }) => drained)) return 'held-back';
     }
+  }
+
+  async cursorsIn(tasks: readonly Task[], { input: name, shard }: CursorsCall): Promise<TaskCursor[]> {
+    const cursors: TaskCursor[] = [];
+    for (const task of tasks) {
+      const input = task.input(name);
+      if (input === undefined || (await this.standing(task, input, shard)) === 'retired') continue;
+      const { cursor, handledAfter, handledDigest } = task.cursor.get(name, shard) ?? {};
+      const from = exactStart(handledAfter, this.originOf(name).startAt);
+      cursors.push({ partition: task.partition, cursor, handledAfter, handledDigest, from });
+    }
+    return cursors;
   }
 
   /** What flush should read past, for one task. */

@@ -4,7 +4,7 @@ import { ANY_STEP } from '../../formats/isolation.ts';
 import type { Lane, LateHint } from '../../formats/progress.ts';
 import type { Origin } from '../../operators/attempt.ts';
 import type { Keyed } from '../../state/lookahead.ts';
-import { covers } from '../../time/position.ts';
+import { covers, digestWith } from '../../time/position.ts';
 import { BEGINNING, END } from '../../time/times.ts';
 import { laneWatermark, latestOf, raiseTime } from '../../time/watermarks.ts';
 import { RoutedValues } from './routed-values.ts';
@@ -98,6 +98,7 @@ class RecordsBatch {
     }
     await this.#handle(task, lane, record);
     lane.cursor = { sequence, subSequence };
+    if (lane.handledDigest !== undefined) lane.handledDigest = digestWith(lane.handledDigest, sequence, subSequence);
     if (unusual?.rejected) return true;
     const reachedTime = unusual?.arrivedAt ?? time;
     if (lane.guest) this.#noteGuest(task, reachedTime);
@@ -158,11 +159,15 @@ class RecordsBatch {
 
   /** The lane has spoken, so it is no longer idle. */
   #hear(recipient: Recipient): Lane {
-    const { input, shard: source, reached } = this.#call;
+    const { input, shard: source, reached, levelBefore } = this.#call;
     const { task } = recipient;
     recipient.lane ??= task.cursor.add({ input, source, greatest: BEGINNING, heardAt: 0, guest: true });
     const lane = task.hear(recipient.lane, reached?.arrivedAt ?? recipient.lane.heardAt);
     lane.quietThrough = undefined;
+    if (levelBefore !== undefined && !covers(lane.cursor, levelBefore, 0)) {
+      lane.handledAfter = lane.cursor?.sequence;
+      lane.handledDigest = 0;
+    }
     return lane;
   }
 

@@ -1,9 +1,10 @@
 import type { JobGraph } from '../../api/graph.ts';
 import type { InputDefinition } from '../../api/inputs.ts';
 import type { Deployment } from '../../deploy/wiring.ts';
-import type { Done, GroupCall, RecordsCall, Wait } from '../../formats/calls.ts';
+import type { Done, GroupCall, RecordsCall, TaskCursor, Wait } from '../../formats/calls.ts';
 import type { Needs } from '../../formats/commit.ts';
-import { canFeed, feedsEverywhere, inputOf } from '../../plan/placement.ts';
+import { canFeed, feedsEverywhere, groupsByPartition, inputOf } from '../../plan/placement.ts';
+import type { KinesisRecord } from '../../ports/events.ts';
 import type { Deadline } from '../../ports/functions.ts';
 import type { Ports } from '../../ports/index.ts';
 import type { Shard } from '../../ports/streams.ts';
@@ -13,8 +14,9 @@ import { sourcesOf } from '../../regions/sources.ts';
 import type { Sources } from '../../time/sources.ts';
 import { GroupCaller } from '../group-caller.ts';
 import { addressRecords, type CallsByGroup } from './address-records.ts';
+import { KeyGuard } from './key-guard.ts';
 import { Parcel } from './parcel.ts';
-import { readBatch } from './read-batch.ts';
+import { readBatch, type Stretch } from './read-batch.ts';
 import { wholeBatch } from './whole-batch.ts';
 
 /** It uses the state table only for a job with regions. */
@@ -32,6 +34,7 @@ export class Courier {
   readonly #deployment: Deployment;
   readonly #sources: Sources;
   readonly #groups: GroupCaller;
+  readonly #guard: KeyGuard;
   readonly #listings = new Map<string, readonly Shard[]>();
   /** The groups that are being ticked towards their bootstrap tips, so that those who wait share one call. */
   readonly #nudging = new Map<string, Promise<unknown>>();
@@ -41,6 +44,7 @@ export class Courier {
     this.#deployment = deployment;
     this.#sources = sourcesOf(deployment, ports);
     this.#groups = new GroupCaller(deployment, ports);
+    this.#guard = new KeyGuard(deployment, ports.streams);
   }
 
   async route(name: string, lane: string, { records, after }: LaneRun, errand: Errand): Promise<void> {
@@ -49,10 +53,13 @@ export class Courier {
     const shard = feedsEverywhere(input) ? undefined : await this.#describe(name, lane);
     const partitions = Array.from({ length: plan.partitions }, (_, partition) => partition);
     const fed = partitions.filter((partition) => shard === undefined || canFeed(plan, input, shard, partition));
+    const read = (some: readonly KinesisRecord[]): AsyncIterable<Stretch> => readBatch(definition, some);
+    const cursors = (): Promise<TaskCursor[]> => this.#cursorsIn(name, lane, errand);
+    const levelBefore = await this.#guard.admit({ input: definition, shard: lane, records, after, cursors, read });
     const whole = wholeBatch(plan, { input: definition, shard: lane, records, fed });
-    if (whole && (await this.#call(whole.group, { ...whole.call, after }, errand))) return;
+    if (whole && (await this.#call(whole.group, { ...whole.call, after, levelBefore }, errand))) return;
 
-    for await (const stretch of readBatch(definition, records)) {
+    for await (const stretch of read(records)) {
       const { owners, guests } = addressRecords(plan, definition, {
         ...stretch,
         shard: lane,
@@ -66,7 +73,7 @@ export class Courier {
         await this.send(amended(new Map([...owners.keys()].map((group) => [group, question])), { after }), errand);
       }
       const needs = await this.send(guests, errand);
-      await this.send(amended(owners, { after, needs }), errand);
+      await this.send(amended(owners, { after, needs, levelBefore }), errand);
     }
   }
 
@@ -85,6 +92,14 @@ export class Courier {
     const onWait = ({ awaited = [] }: Wait): Promise<unknown> =>
       allOrFirstFailure(awaited.map((other) => this.#nudge(other)));
     return this.#groups.call(group, { ...call, epoch }, { deadline, onWait });
+  }
+
+  async #cursorsIn(input: string, shard: string, errand: Errand): Promise<TaskCursor[]> {
+    const groups = [...new Set(groupsByPartition(this.#deployment.plan, input))];
+    const replies = await allOrFirstFailure(
+      groups.map((group) => this.#call(group, { kind: 'cursors', input, shard }, errand)),
+    );
+    return replies.flatMap((reply) => reply?.cursors ?? []);
   }
 
   #nudge(group: string): Promise<unknown> {

@@ -52,7 +52,7 @@ export async function routeWholeBatch(
   call: BatchCall,
   isSlow: () => boolean,
 ): Promise<RecordsCall[] | undefined> {
-  const { input, shard, fed, after, partitionKeys, arrivals } = call;
+  const { input, shard, fed, after, levelBefore, partitionKeys, arrivals } = call;
   const data = call.data.split(',');
   const records = lengthen(call.sequences).map((sequenceNumber, at) => ({
     sequenceNumber,
@@ -66,7 +66,9 @@ export async function routeWholeBatch(
   if (stretch.records.length < records.length) return undefined;
   const { owners } = addressRecords(plan, definition, { ...stretch, shard, fed, halts: graph.halts });
   const parsed = stretch.values.map(({ value }) => value);
-  return [...owners.values()].flat().map((part) => ({ ...part, after, parsed: parsed.splice(0, part.records.length) }));
+  return [...owners.values()]
+    .flat()
+    .map((part) => ({ ...part, after, levelBefore, parsed: parsed.splice(0, part.records.length) }));
 }
 
 function arePlain(records: readonly KinesisRecord[]): boolean {

@@ -1,0 +1,123 @@
+import { HaltedError } from '../../api/errors.ts';
+import type { InputDefinition } from '../../api/inputs.ts';
+import { kinesisEvent } from '../../deploy/mapping.ts';
+import { type Deployment, ROUTER_BATCH_SIZE, streamOf } from '../../deploy/wiring.ts';
+import type { TaskCursor } from '../../formats/calls.ts';
+import { laneId } from '../../formats/progress.ts';
+import { partitionOf } from '../../plan/partitions.ts';
+import type { KinesisRecord } from '../../ports/events.ts';
+import type { ReadFrom, Streams } from '../../ports/streams.ts';
+import type { LaneRun } from '../../regions/copies.ts';
+import { compareSequences, covers, digestWith } from '../../time/position.ts';
+import type { Stretch } from './read-batch.ts';
+
+export interface GuardedBatch extends LaneRun {
+  readonly input: InputDefinition;
+  readonly shard: string;
+  /** Asks every group that holds the input. */
+  cursors(): Promise<TaskCursor[]>;
+  /** Gives records their keys, by the code that is deployed now. */
+  read(records: readonly KinesisRecord[]): AsyncIterable<Stretch>;
+}
+
+type Pages = AsyncIterable<readonly KinesisRecord[]> | [readonly KinesisRecord[]];
+
+/**
+ * Keeps a deploy that changes `key` from losing or doubling records. Where a batch was left half committed, some tasks'
+ * cursors are ahead, so a record that moved to one of those would be skipped, and one that left it handled again.
+ *
+ * New code means new sandboxes. So before a sandbox first routes a shard, it checks that each task which is ahead has
+ * handled just the records that this code would have sent it.
+ */
+export class KeyGuard {
+  readonly #deployment: Deployment;
+  readonly #streams: Streams;
+  /** For each lane that has passed, the sequence number before which its tasks were then level. */
+  readonly #levelBefore = new Map<string, string>();
+
+  constructor(deployment: Deployment, streams: Streams) {
+    this.#deployment = deployment;
+    this.#streams = streams;
+  }
+
+  /** Returns `levelBefore` for the batch's calls. Throws if the batch must not be routed. */
+  async admit(batch: GuardedBatch): Promise<string | undefined> {
+    const { input, shard, records } = batch;
+    const first = records[0]?.sequenceNumber;
+    const isSpread = input.key !== undefined && !input.broadcast && this.#deployment.plan.partitions > 1;
+    if (!isSpread || first === undefined) return undefined;
+    const lane = laneId(input.name, shard);
+    const checked = this.#levelBefore.get(lane) ?? (await this.#check(batch, first));
+    this.#levelBefore.set(lane, checked);
+    // A batch is delivered only once those before it are acknowledged.
+    return latest(first, checked);
+  }
+
+  async #check(batch: GuardedBatch, first: string): Promise<string> {
+    const cursors = await batch.cursors();
+    const [least = first] = cursors.map(firstUnfinished).sort(compareSequences);
+    const levelBefore = latest(first, least);
+    // A lane that was stored before digests were has none, and can't be checked.
+    const ahead = cursors.filter(
+      ({ cursor, handledDigest }) => covers(cursor, levelBefore, 0) && handledDigest !== undefined,
+    );
+    if (ahead.length === 0 || (await this.#agrees(batch, ahead))) return levelBefore;
+    throw new HaltedError(
+      `The job has halted in ${batch.shard} of input "${batch.input.name}". A deploy has changed the keys of records in a ` +
+        'batch that only some partitions had committed, so going on would skip some and handle others twice. ' +
+        'Deploy a version whose key, decode and schema treat those records as before, and change them once the job has caught up.',
+    );
+  }
+
+  /** The batch is usually the one that was left half done, but a mapping may have cut it afresh. */
+  async #agrees(batch: GuardedBatch, ahead: readonly TaskCursor[]): Promise<boolean> {
+    const end = ahead.map(({ cursor }) => cursor?.sequence as string).reduce(latest);
+    const reachesEnd = compareSequences(batch.records.at(-1)?.sequenceNumber as string, end) >= 0;
+    if (reachesEnd && (await this.#digestsMatch(batch, ahead, [batch.records]))) return true;
+    // A merged stream can't be read by an origin's positions, so there only a batch that holds them all can tell.
+    if (this.#deployment.regions) return !reachesEnd || ahead.some(({ handledAfter }) => handledAfter !== batch.after);
+    const [earliest] = ahead.toSorted((a, b) => compareSequences(a.handledAfter ?? '', b.handledAfter ?? ''));
+    return this.#digestsMatch(batch, ahead, this.#readThrough(batch, (earliest as TaskCursor).from, end));
+  }
+
+  async #digestsMatch(batch: GuardedBatch, ahead: readonly TaskCursor[], pages: Pages): Promise<boolean> {
+    const tasks = new Map(ahead.map((task) => [task.partition, { ...task, digest: 0 }]));
+    for await (const records of pages) {
+      for await (const { values } of batch.read(records)) {
+        for (const { key, sequence, subSequence } of values) {
+          const task = tasks.get(partitionOf(key, this.#deployment.plan.partitions));
+          if (task === undefined || compareSequences(sequence, task.handledAfter ?? '') <= 0) continue;
+          if (covers(task.cursor, sequence, subSequence)) task.digest = digestWith(task.digest, sequence, subSequence);
+        }
+      }
+    }
+    return [...tasks.values()].every(({ digest, handledDigest }) => digest === handledDigest);
+  }
+
+  async *#readThrough({ input, shard }: GuardedBatch, start: ReadFrom, end: string): AsyncGenerator<KinesisRecord[]> {
+    const stream = streamOf(this.#deployment, input.name);
+    for (let from = start; ; ) {
+      const page = await this.#streams.read(stream, shard, from, ROUTER_BATCH_SIZE);
+      const records = kinesisEvent(stream, shard, page.records).Records.map(({ kinesis }) => kinesis);
+      const last = records.at(-1)?.sequenceNumber;
+      if (last === undefined) {
+        throw new Error(
+          `Input "${input.name}" could not be read as far as ${end} in ${shard}. It will be tried again.`,
+        );
+      }
+      yield records;
+      if (compareSequences(last, end) >= 0) return;
+      from = { after: last };
+    }
+  }
+}
+
+/** The least sequence number that the task has not had whole. There may be no record that has it. */
+function firstUnfinished({ cursor }: TaskCursor): string {
+  if (cursor === undefined) return '0';
+  return cursor.subSequence === undefined ? String(BigInt(cursor.sequence) + 1n) : cursor.sequence;
+}
+
+function latest(a: string, b: string): string {
+  return compareSequences(a, b) >= 0 ? a : b;
+}
