@@ -3,6 +3,7 @@ import type { TaskSnapshot } from '../formats/checkpoint.ts';
 import type { Control } from '../formats/control.ts';
 import { DEAD_LETTERS, type DeadLetter, type HeldLetter } from '../formats/dead-letter.ts';
 import { REMOVED } from '../formats/entries.ts';
+import { DamagedError } from '../formats/envelope.ts';
 import { groupLog, SHARED_LOG } from '../formats/item-keys.ts';
 import type { Sender } from '../formats/progress.ts';
 import { decodeSharedEntry, FEED_PARTITION, isNewer, type SharedEntry } from '../formats/shared-entry.ts';
@@ -154,8 +155,12 @@ export class JobReader {
         try {
           return await work(this.#control as Control);
         } catch (error) {
-          if (!(error instanceof EpochOver || error instanceof SupersededError) || tries === MAX_TRIES) throw error;
+          const mayBeOutdated = [EpochOver, SupersededError, DamagedError].some((kind) => error instanceof kind);
+          if (!mayBeOutdated || tries === MAX_TRIES) throw error;
+          const { epoch } = this.#control as Control;
           await this.#readControl();
+          // An old epoch's logs are deleted in time. Items that the current one lacks are damage.
+          if (error instanceof DamagedError && this.#control?.epoch === epoch) throw error;
         }
       }
     });

@@ -14,6 +14,19 @@ export interface Checkpoint {
   readonly senders: readonly Sender[];
   /** Files that no task needs any more. They are kept a little, for readers of the checkpoint before. */
   readonly garbage: readonly Garbage[];
+  /** Only an epoch's first log has this. Its folds delete them. */
+  readonly retired?: readonly RetiredLogs[];
+}
+
+/** Logs that have ended and are to be deleted: whichever exist, of these groups in these epochs, and their feeds. */
+export interface RetiredLogs {
+  /** None of them could take a commit after this time. */
+  readonly since: number;
+  readonly firstEpoch: number;
+  readonly lastEpoch: number;
+  readonly groups: readonly string[];
+  /** A feed that may be named after none of these epochs. */
+  readonly feed?: string;
 }
 
 export interface TaskSnapshot {

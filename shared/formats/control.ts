@@ -1,6 +1,7 @@
 import type { Deployment } from '../deploy/wiring.ts';
 import type { Placement } from '../plan/layout.ts';
 import type { PlannedState } from '../plan/plan.ts';
+import type { RetiredLogs } from './checkpoint.ts';
 import { DamagedError } from './envelope.ts';
 import { parsePlacement, placementText } from './format-1-text.ts';
 import type { Leader } from './regions.ts';
@@ -27,6 +28,10 @@ export interface Control {
   readonly opening?: number;
   /** The number that an abandoned attempt had claimed, which no later one may use. */
   readonly spent?: number;
+  /** The groups of each attempt since this epoch opened, for which it may have made logs. */
+  readonly attemptedGroups?: readonly string[];
+  /** A standby's own logs that it has yet to delete. A running region lists them in a checkpoint. */
+  readonly retired?: readonly RetiredLogs[];
   /** Set for a job with regions. */
   readonly leader?: Leader;
   /** The epoch that this region ran before it yielded, until that epoch's logs are sealed. */

@@ -7,6 +7,18 @@ export const DEAD_LETTERS = '#dead-letters';
 /** The part that holds a marker for each value that has been redriven. */
 export const REDRIVEN = '#redriven';
 
+/** A marker is its letter's `ref`, followed by the value's number where the letter may hold several. */
+export function letterOfMarker(marker: string): string {
+  return marker.replace(/\/\d+$/, '');
+}
+
+/** A `ref` ends with the name of the task that made the letter, and no letter ever leaves that task's partition. */
+export function partitionOfLetter(ref: string): number {
+  const partition = /p(\d+)(?:-e\d+)?$/.exec(ref)?.[1];
+  if (partition === undefined) throw new Error(`The dead letter "${ref}" names no task. List the letters again.`);
+  return Number(partition);
+}
+
 /** A value that could not be handled, with all that is needed to understand it and to try it again. */
 export interface DeadLetter extends Payload {
   /** What `millrace dead-letters --id` takes. */

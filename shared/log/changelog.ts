@@ -1,6 +1,6 @@
 import { COMMIT, type Commit } from '../formats/commit.ts';
 import { DamagedError, itemName, packAs, splitBody, unpackItems } from '../formats/envelope.ts';
-import { partKey, partsBoundary, partsPartition, slotKey } from '../formats/item-keys.ts';
+import { partKey, partsBoundary, partsPartition, publishedKey, slotKey } from '../formats/item-keys.ts';
 import { VERSIONS } from '../formats/versions.ts';
 import type { Item, Table } from '../ports/table.ts';
 import { readAll, SupersededError } from '../state/pages.ts';
@@ -18,7 +18,7 @@ export interface LogEntry {
 
 /**
  * A log of commits in a ring of slots. Commit `n` overwrites `n - ring`, on condition that the slot holds it.
- * No slot is ever emptied, so a stale writer's condition can never hold again.
+ * No slot is emptied while a writer could hold a lease on the log, so a stale writer's condition can never hold again.
  */
 export class Changelog {
   readonly #table: Table;
@@ -91,5 +91,13 @@ export class Changelog {
   async #open(item: Item, seq: number): Promise<Commit> {
     const keys = Array.from({ length: item.parts ?? 0 }, (_, at) => partKey(this.#log, seq, item.attempt ?? '', at));
     return unpackItems(COMMIT, item, keys.length > 0 ? await readAll(this.#table, keys) : []);
+  }
+}
+
+/** Deletes all that a retired log has in the changelog table. */
+export async function deleteCommits(table: Table, log: string): Promise<void> {
+  for (const pk of [log, partsPartition(log), publishedKey(log).pk]) {
+    const keys = await table.keys({ pk });
+    if (keys.length > 0) await table.deleteMany(keys);
   }
 }

@@ -45,6 +45,6 @@ export async function writeCheckpoint(
   const bodies = splitBody(packAs(CHECKPOINT, checkpoint));
   const body =
     bodies.length > 1 ? packAs(CHECKPOINT, { overflow: await files.saveAs('checkpoint', bodies) }) : bodies[0];
-  const item = { ...checkpointKey(log), format: VERSIONS.checkpoint, seq: base + 1, attempt, body };
-  return state.putIf(item, base || undefined);
+  const format = VERSIONS.checkpoint;
+  return state.putIf({ ...checkpointKey(log), format, seq: base + 1, attempt, body }, base || undefined);
 }

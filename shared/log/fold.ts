@@ -9,6 +9,7 @@ import { Changelog } from './changelog.ts';
 import { readCheckpoint, writeCheckpoint } from './checkpoints.ts';
 import { DraftFiles, FILES_AT_ONCE, filesOf, sweepDrafts } from './drafts.ts';
 import type { LogView, TaskView, ViewOptions } from './log-view.ts';
+import { deleteRetiredBy, isDueForDeletion } from './retired-logs.ts';
 
 export type FoldPorts = Pick<Ports, 'changelog' | 'state' | 'clock' | 'random'>;
 
@@ -18,8 +19,8 @@ export const FOLDING: ViewOptions = { cacheBytes: 64 * 1024 * 1024, maxTailBytes
 /** How long a replaced file is kept. A reader that needs it later starts again from the new checkpoint. */
 const GARBAGE_GRACE_MS = 30_000;
 
-export function hasDueGarbage({ garbage }: Checkpoint, now: number): boolean {
-  return garbage.some((file) => isDue(file, now));
+export function hasDueGarbage({ garbage, retired = [] }: Checkpoint, now: number): boolean {
+  return garbage.some((file) => isDue(file, now)) || retired.some((logs) => isDueForDeletion(logs, now));
 }
 
 function isDue({ since }: Garbage, now: number): boolean {
@@ -49,11 +50,13 @@ async function foldOrThrow(ports: FoldPorts, view: LogView, hasTime: () => boole
   await sweepDrafts(state, log, before, now);
   const due = before.garbage.filter((file) => isDue(file, now));
   if (due.length > 0) await state.deleteMany(due.flatMap((file) => itemKeysOf(file)));
+  const retired = await deleteRetiredBy(ports, view, hasTime);
 
   const attempt = random.id();
   const files = new DraftFiles(state, log, attempt, { at: now, base: before.version });
   const folded = await foldedCheckpoint(view, files, now, hasTime);
-  const checkpoint = { ...folded, garbage: [...before.garbage.filter((file) => !isDue(file, now)), ...folded.garbage] };
+  const garbage = [...before.garbage.filter((file) => !isDue(file, now)), ...folded.garbage];
+  const checkpoint = { ...folded, garbage, retired };
   if (!(await writeCheckpoint(state, { log, checkpoint, base: before.version, attempt, files }))) {
     return false;
   }

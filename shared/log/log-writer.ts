@@ -1,6 +1,7 @@
 import type { Commit } from '../formats/commit.ts';
 import type { Deadline } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
+import type { EpochLease } from './epoch-lease.ts';
 import { hasDueGarbage } from './fold.ts';
 import { bytesHeldBy, type LogView } from './log-view.ts';
 import type { Publisher } from './publisher.ts';
@@ -17,15 +18,28 @@ const CONTENDED_FOR_MS = 60_000;
 export class LogWriter {
   readonly view: LogView;
   readonly #ports: Pick<Ports, 'clock' | 'random'>;
+  readonly #lease: EpochLease;
   readonly #publisher: Publisher;
   readonly #cacheBytes: number;
   #metRivalAt = Number.NEGATIVE_INFINITY;
 
-  constructor(ports: Pick<Ports, 'clock' | 'random'>, view: LogView, publisher: Publisher, cacheBytes: number) {
+  constructor(
+    ports: Pick<Ports, 'clock' | 'random'>,
+    view: LogView,
+    lease: EpochLease,
+    publisher: Publisher,
+    cacheBytes: number,
+  ) {
     this.view = view;
     this.#ports = ports;
+    this.#lease = lease;
     this.#publisher = publisher;
     this.#cacheBytes = cacheBytes;
+  }
+
+  /** The log is sealed, or may have been deleted. Nothing more may be committed, published or acknowledged. */
+  get hasEnded(): boolean {
+    return this.view.last.seal === true || this.#lease.isLost;
   }
 
   /** No commit may be made until the materializer has caught up. */
@@ -47,17 +61,24 @@ export class LogWriter {
 
   /** Reads what is likely to have changed, which for a warm sandbox that has the log to itself is nothing. */
   async prepare(isThorough: boolean): Promise<void> {
+    if (!(await this.#lease.holds())) return;
     // Effects that are owed from an earlier call may since have been sent, and followed by newer ones.
     if (isThorough || this.#isContended || this.#publisher.isOwing) await this.catchUp();
+    if (this.#lease.isLost) return;
     const awaitsFold = this.view.last.foldAsked > this.view.checkpoint.folded;
     if (awaitsFold || this.isFull || (isThorough && this.isNeglected)) await this.view.refreshCheckpoint();
   }
 
-  /** True if another sandbox had committed. Nothing may be uncommitted. */
+  /** True if another sandbox had committed, or the log has ended. Nothing may be uncommitted. */
   async catchUp(): Promise<boolean> {
-    const moved = await this.view.catchUp();
+    const before = this.view.head;
+    await this.#lease.renewBy(async () => {
+      await this.view.catchUp();
+      return !this.view.last.seal;
+    });
+    const moved = this.view.head > before;
     if (moved) this.#metRivalAt = this.#ports.clock.now();
-    return moved;
+    return moved || this.#lease.isLost;
   }
 
   /** False if time ran out first. It must have returned true for each commit before the next is made. */
@@ -65,11 +86,12 @@ export class LogWriter {
     return this.#publisher.publish(deadline, this.#isContended);
   }
 
-  /** False if another sandbox committed first. */
+  /** False if another sandbox committed first, or the log has ended. */
   async commit(draft: Draft): Promise<boolean> {
     const at = this.#ports.clock.now();
     const foldAsked = this.#shouldAskForFold(draft, at) ? this.view.head + 1 : this.view.last.foldAsked;
-    if (!(await this.view.append({ ...draft, at, foldAsked }, this.#ports.random.id()))) return false;
+    const append = (): Promise<boolean> => this.view.append({ ...draft, at, foldAsked }, this.#ports.random.id());
+    if (!(await this.#lease.renewBy(append))) return false;
     this.#publisher.claimHead();
     return true;
   }

@@ -1,6 +1,7 @@
 import { hash } from 'node:crypto';
 import { DefinitionError, messageOf, show } from '../api/errors.ts';
 import { type GraphNode, inputsFeeding, type JobGraph, type StoredDefinition } from '../api/graph.ts';
+import { VERSIONS } from '../formats/versions.ts';
 import type { Slice } from './groupers.ts';
 import { layoutOf } from './layout.ts';
 import type { Plan, PlannedGroup, PlannedInput, PlannedState } from './plan.ts';
@@ -36,7 +37,9 @@ export function checkPlanDescribes(plan: Plan, graph: JobGraph): void {
 }
 
 function withId(declared: Declarations, groups: readonly PlannedGroup[]): Plan {
-  return { id: hash('sha256', JSON.stringify([declared, groups])).slice(0, 16), ...declared, groups };
+  // Functions with different versions of calls can't work together, so they get an epoch each.
+  const digest = hash('sha256', JSON.stringify([declared, groups, VERSIONS.call]));
+  return { id: digest.slice(0, 16), ...declared, groups };
 }
 
 function byName(a: { name: string }, b: { name: string }): number {

@@ -5,7 +5,7 @@ import type { StateLayout } from './layout.ts';
  * It is a stored format, so fields may be added but never change their meaning.
  */
 export interface Plan {
-  /** A digest of everything else here. Functions work together only while theirs agree. */
+  /** A digest of everything else here, and of the version of calls. Functions work together only while theirs agree. */
   readonly id: string;
   readonly job: string;
   readonly partitions: number;

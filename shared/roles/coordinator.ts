@@ -11,6 +11,7 @@ import { checkInputs, checkRegions, checkUpgrade, restartedInputs } from '../pla
 import type { Deadline } from '../ports/functions.ts';
 import { epochAfter, isStandby } from '../regions/leader.ts';
 import { carriedOver } from './coordinator/inherit.ts';
+import { claim, retire, retiredIn } from './coordinator/retire.ts';
 import { type CoordinatorPorts, type Estate, sealEpoch } from './coordinator/seal.ts';
 import { replaceControl, succeed, withOrigins } from './coordinator/succeed.ts';
 
@@ -51,14 +52,15 @@ export class Coordinator {
     }
 
     const epoch = epochAfter(lastClaimed(stored ?? blank), deployment);
-    await replaceControl(this.#ports, { ...(running ?? blank), opening: epoch }, version);
+    await replaceControl(this.#ports, claim(running ?? blank, epoch, deployment.plan), version);
     const sealBy = { remainingMs: (): number => deadline.remainingMs() - MARGIN_MS };
     const estates = running ? await sealEpoch(this.#ports, running, sealBy) : new Map<string, Estate>();
     // Only a sealed log can tell that nothing is in flight. If something is, the old plan opens again.
     const stranded = strandedShuffle(estates, deployment.plan);
     const chosen = running && stranded ? { deployment: running.deployment, origins: [] } : { deployment, origins };
     const feed = [...estates.values()][0]?.feed;
-    const next = await succeed(this.#ports, { epoch, ring: this.#ring, feed, running, estates, ...chosen });
+    const retired = retire(stored ?? blank, retiredIn(estates.values()), this.#ports.clock.now());
+    const next = await succeed(this.#ports, { epoch, ring: this.#ring, feed, retired, running, estates, ...chosen });
     await replaceControl(this.#ports, { ...next, leader }, version + 1);
     if (stranded === undefined) return resultOf(next);
     throw new DefinitionError(

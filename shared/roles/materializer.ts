@@ -1,9 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import type { MaterializerEvent } from '../formats/calls.ts';
+import { DamagedError } from '../formats/envelope.ts';
+import { epochOfLog } from '../formats/item-keys.ts';
+import { readControl } from '../log/control.ts';
 import { FeedWriter } from '../log/feed-writer.ts';
 import { FOLDING, type FoldPorts, fold } from '../log/fold.ts';
 import { LogView } from '../log/log-view.ts';
 import type { Deadline } from '../ports/functions.ts';
+import { isStandby } from '../regions/leader.ts';
 
 /** Tails that were read to forward their shared writes are kept, up to this much, until they are folded. */
 const KEPT_TAILS_BYTES = 96 * 1024 * 1024;
@@ -35,7 +39,13 @@ export class Materializer {
     const hasTime = (): boolean => deadline.remainingMs() > reserveMs;
     const failures: unknown[] = [];
     // One damaged log must not keep the others from being folded.
-    for (const log of logs) await this.#attend(log, isForced, hasTime).catch((error: unknown) => failures.push(error));
+    for (const log of logs) {
+      try {
+        await this.#attend(log, isForced, hasTime);
+      } catch (error) {
+        if (!(error instanceof DamagedError && (await this.#isRetired(log)))) failures.push(error);
+      }
+    }
     if (failures.length > 0) throw failures[0];
   }
 
@@ -52,6 +62,13 @@ export class Materializer {
       if (!hasTime()) throw new Error(`There was no time to fold all of ${log}. The rest will be tried again.`);
       view = await LogView.open(this.#ports, log, FOLDING);
     }
+  }
+
+  /** A wake-up can outlive its log, whose items are then missing for a good reason. */
+  async #isRetired(log: string): Promise<boolean> {
+    const { control } = (await readControl(this.#ports.state)) ?? {};
+    if (control === undefined) return false;
+    return epochOfLog(log) < control.epoch || (isStandby(control) && control.unfenced === undefined);
   }
 
   async #viewOf(log: string): Promise<LogView> {

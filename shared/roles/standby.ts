@@ -9,8 +9,10 @@ import type { Ports, Tables } from '../ports/index.ts';
 import { isRunning, isStandby, outranks } from '../regions/leader.ts';
 import { storedListing } from '../regions/listings.ts';
 import { readHeads, storedReplay, trimTickers } from '../regions/stored-index.ts';
+import { retireWithFeed } from './coordinator/retire.ts';
 import { sealEpoch } from './coordinator/seal.ts';
 import { replaceControl } from './coordinator/succeed.ts';
+import { deleteRetired } from './standby/delete-retired.ts';
 import { Following, holdingsIn, storedHoldings } from './standby/follow.ts';
 import { findFooting, takeOver } from './standby/take-over.ts';
 
@@ -52,13 +54,16 @@ export class Standby {
 
   async #watch(deadline: Deadline): Promise<void> {
     await this.#yieldToHigherTerm();
-    const { control } = await this.#control();
+    const stored = await this.#control();
+    const { control } = stored;
     if (Math.floor(this.#ports.clock.now() / 60_000) % TRIM_EVERY_MINUTES === 0) await this.#trimIndex(control);
     if (!isStandby(control)) return this.#replay(control);
     try {
       await this.#fence(deadline);
       const leftMs = Math.max(0, deadline.remainingMs() - MAX_COPY_MS);
-      await this.#follow({ remainingMs: () => deadline.remainingMs() - leftMs });
+      const beforeNextRun = { remainingMs: (): number => deadline.remainingMs() - leftMs };
+      await deleteRetired(this.#ports, stored, beforeNextRun);
+      await this.#follow(beforeNextRun);
     } finally {
       const { copiedAt = control.inputs[0]?.deployedAt ?? 0 } = await this.#status();
       this.#ports.metrics.record('ReplicationLagSeconds', Math.round((this.#ports.clock.now() - copiedAt) / 1000));
@@ -94,8 +99,10 @@ export class Standby {
     if (control.unfenced === undefined) return;
     const estates = await sealEpoch(this.#ports, control.unfenced, deadline);
     const following = new Following(this.#ports, this.#ports, holdings, control);
-    await following.keepOwn({ ...control, ...control.unfenced }, [...estates.values()]);
-    await replaceControl(this.#ports, { ...control, unfenced: undefined }, version);
+    const ended = { ...control, ...control.unfenced };
+    await following.keepOwn(ended, [...estates.values()]);
+    const retired = retireWithFeed(ended, [...estates.values()], this.#ports.clock.now());
+    await replaceControl(this.#ports, { ...control, retired, unfenced: undefined }, version);
   }
 
   async #follow(deadline: Deadline): Promise<void> {

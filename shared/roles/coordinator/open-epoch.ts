@@ -1,4 +1,4 @@
-import type { Checkpoint, Garbage, TaskSnapshot } from '../../formats/checkpoint.ts';
+import type { Checkpoint, Garbage, RetiredLogs, TaskSnapshot } from '../../formats/checkpoint.ts';
 import type { Emitted } from '../../formats/commit.ts';
 import { checkpointKey, groupLog, SHARED_LOG } from '../../formats/item-keys.ts';
 import { FEED_PARTITION } from '../../formats/shared-entry.ts';
@@ -17,6 +17,7 @@ export interface Opening extends Inheritance {
   readonly before: Plan | undefined;
   readonly ring: number;
   readonly feed: string | undefined;
+  readonly retired: readonly RetiredLogs[];
 }
 
 /** Writes the first checkpoint of each new log. No function looks at them until the control item names the epoch. */
@@ -36,7 +37,7 @@ export async function openEpoch(ports: CoordinatorPorts, opening: Opening): Prom
 }
 
 function firstCheckpoint(opening: Opening, group: PlannedGroup, lines: readonly Succession[]): Checkpoint {
-  const { plan, ring, feed } = opening;
+  const { plan, ring, feed, retired } = opening;
   const tasks = lines.flatMap((line): TaskSnapshot[] =>
     line.after.filter((task) => task.group === group.name).map((task) => inherit(opening, line, task)),
   );
@@ -47,10 +48,10 @@ function firstCheckpoint(opening: Opening, group: PlannedGroup, lines: readonly 
     loaded: frames,
     watermark: BEGINNING,
   }));
-  return { folded: 0, ring, feed, tasks, senders, garbage: group === plan.groups[0] ? garbageOf(opening) : [] };
+  const toDelete = group === plan.groups[0] ? { garbage: garbageOf(opening), retired } : { garbage: [] };
+  return { folded: 0, ring, feed, tasks, senders, ...toDelete };
 }
 
-/** The old logs' checkpoints stay, since a stale reader learns of a seal by way of them. */
 function garbageOf({ estates, abandoned, now }: Opening): Garbage[] {
   return [...estates.values()].flatMap(({ garbage, tasks }) => {
     const segments = tasks

@@ -1,4 +1,5 @@
 import type { Deployment } from '../../deploy/wiring.ts';
+import type { RetiredLogs } from '../../formats/checkpoint.ts';
 import type { Control, InputOrigin } from '../../formats/control.ts';
 import { storedControl } from '../../log/control.ts';
 import { abandonedStates, restartedInputs } from '../../plan/upgrade.ts';
@@ -10,6 +11,8 @@ export interface Handover {
   readonly ring: number;
   /** The feed's log, where that is not the first. */
   readonly feed: string | undefined;
+  /** This region's logs that the new epoch is to delete. */
+  readonly retired: readonly RetiredLogs[];
   /** The epoch that leaves `estates`. Absent if the job starts empty. */
   readonly running: Control | undefined;
   readonly estates: ReadonlyMap<string, Estate>;
@@ -20,7 +23,7 @@ export interface Handover {
 
 /** Prepares an epoch, and returns the control item that will make it current. */
 export async function succeed(ports: CoordinatorPorts, handover: Handover): Promise<Control> {
-  const { epoch, ring, feed, running, estates, deployment, origins } = handover;
+  const { epoch, ring, feed, retired, running, estates, deployment, origins } = handover;
   const { plan } = deployment;
   const before = running?.deployment.plan;
   const abandoned = running ? abandonedStates(running, plan) : [];
@@ -28,7 +31,8 @@ export async function succeed(ports: CoordinatorPorts, handover: Handover): Prom
   for (const name of abandoned) {
     ports.log.warn(`State "${name}" is deleted, as the job no longer declares it and its tasks have changed.`);
   }
-  await openEpoch(ports, { epoch, ring, feed, plan, before, estates, abandoned, restarted, now: ports.clock.now() });
+  const now = ports.clock.now();
+  await openEpoch(ports, { epoch, ring, feed, retired, plan, before, estates, abandoned, restarted, now });
 
   const stored = [...(before?.states ?? []), ...(running?.dormant ?? [])];
   const dormant = stored.filter(

@@ -6,6 +6,7 @@ import { hasEffects } from '../../formats/commit.ts';
 import type { Control } from '../../formats/control.ts';
 import { groupLog } from '../../formats/item-keys.ts';
 import { BOOTSTRAPPED } from '../../formats/shared-entry.ts';
+import { EpochLease } from '../../log/epoch-lease.ts';
 import { FeedFollower } from '../../log/feed-follower.ts';
 import { LogView } from '../../log/log-view.ts';
 import { LogWriter } from '../../log/log-writer.ts';
@@ -19,6 +20,7 @@ import { SupersededError } from '../../state/pages.ts';
 import { Replica } from '../../state/replica.ts';
 import { applyReport } from '../../time/proofs.ts';
 import { Bootstrap } from './bootstrap.ts';
+import { RedriveMarkers } from './redrive-markers.ts';
 import { ShardLanes } from './shard-lanes.ts';
 import { takeFrames } from './take-frames.ts';
 import { takeRecords } from './take-records.ts';
@@ -55,31 +57,34 @@ export class GroupEpoch {
   readonly #replica: Replica;
   readonly #follower: FeedFollower;
   readonly #bootstrap: Bootstrap;
+  readonly #markers: RedriveMarkers;
   readonly #hasSharedStores: boolean;
   /** Good only while the log's head is the one that they were built from, or that they made. */
   #current: { readonly tasks: TaskSet; head: number } | undefined;
 
-  private constructor(setting: GroupSetting, control: Control, view: LogView) {
+  private constructor(setting: GroupSetting, control: Control, view: LogView, lease: EpochLease) {
     const { graph, deployment, ports, cacheBytes } = setting;
     const stores = deployment.plan.states.filter(({ kind }) => kind === 'shared').map(({ name }) => name);
     this.#setting = setting;
     this.#epoch = control.epoch;
-    this.#writer = new LogWriter(ports, view, new Publisher(ports, graph, deployment, view), cacheBytes);
+    this.#writer = new LogWriter(ports, view, lease, new Publisher(ports, graph, deployment, view), cacheBytes);
     this.#lanes = new ShardLanes(ports, graph, deployment, control.inputs);
     this.#replica = new Replica([...stores, BOOTSTRAPPED], Math.max(MIN_REPLICA_BYTES, cacheBytes));
     this.#follower = new FeedFollower(ports, view.feed, this.#replica);
     this.#bootstrap = new Bootstrap(deployment.plan, control.epoch, this.#replica, this.#lanes);
+    this.#markers = new RedriveMarkers(ports, deployment.plan, control.epoch);
     this.#hasSharedStores = stores.length > 0;
   }
 
   static async open(setting: GroupSetting, control: Control): Promise<GroupEpoch> {
     const { ports, group, cacheBytes } = setting;
+    const lease = new EpochLease(ports, control.epoch);
     const view = await LogView.open(ports, groupLog(control.epoch, group.name), { cacheBytes });
-    return new GroupEpoch(setting, control, view);
+    return new GroupEpoch(setting, control, view, lease);
   }
 
   answers(leastEpoch: number): boolean {
-    return !this.#writer.view.last.seal && this.#epoch >= leastEpoch;
+    return !this.#writer.hasEnded && this.#epoch >= leastEpoch;
   }
 
   /** Nothing, if the call needs another turn. */
@@ -97,7 +102,7 @@ export class GroupEpoch {
   async #turn(call: TurnCall, invocation: Invocation): Promise<GroupReply | undefined> {
     const writer = this.#writer;
     await writer.prepare(call.kind === 'tick' || call.kind === 'cursors');
-    if (writer.view.last.seal) return undefined;
+    if (writer.hasEnded) return undefined;
     if (call.kind === 'cursors') return this.#cursors(call);
     if (!(await writer.publish(invocation.publishBy))) return { status: 'more' };
     if (writer.isFull) return wait('the materializer is behind', { fullLog: writer.view.log });
@@ -177,7 +182,7 @@ export class GroupEpoch {
       case 'frames':
         return takeFrames(call, turn);
       case 'redrive':
-        return takeRetries(call, turn);
+        return takeRetries(call, turn, this.#markers);
       case 'tick':
         return this.#tick(call, turn);
     }
@@ -190,7 +195,9 @@ export class GroupEpoch {
       for (const proof of proofs) await this.#lanes.apply(task, proof, finish);
       for (const report of upstream) applyReport(task.cursor, task.partition, report);
     }
-    return (await turn.tasks.settle(turn.shouldPause)) ? 'done' : 'paused';
+    if (!(await turn.tasks.settle(turn.shouldPause))) return 'paused';
+    await this.#markers.sweep(turn.tasks, turn.shouldPause);
+    return 'done';
   }
 
   async #commit(call: TurnCall, tasks: TaskSet, invocation: Invocation): Promise<'made' | 'lost' | 'nothing'> {

@@ -4,12 +4,23 @@ import { bytesOf, DEAD_LETTERS, REDRIVEN } from '../../formats/dead-letter.ts';
 import { REMOVED } from '../../formats/entries.ts';
 import { applySchema } from '../../formats/schema.ts';
 import { BEGINNING } from '../../time/times.ts';
+import type { RedriveMarkers } from './redrive-markers.ts';
 import type { Task } from './task.ts';
-import type { Outcome, Turn } from './turn.ts';
+import { type Outcome, type Turn, wait } from './turn.ts';
 
 /** Handles dead letters' values again, each once, and forgets the letters that it is told to. */
-export async function takeRetries({ retries, discards }: RedriveCall, turn: Turn): Promise<Outcome> {
-  for (const retry of retries) {
+export async function takeRetries(
+  { retries, discards }: RedriveCall,
+  turn: Turn,
+  markers: RedriveMarkers,
+): Promise<Outcome> {
+  const wanted = await markers.withLetters(
+    retries.map(({ marker }) => marker),
+    turn.tasks,
+  );
+  if (wanted === undefined) return wait('a deploy or a failover is under way');
+  // A letter that is gone has been redriven or deleted since it was read, and its markers may be gone too.
+  for (const retry of retries.filter(({ marker }) => wanted.has(marker))) {
     for (const task of turn.tasks.all.filter(({ partition }) =>
       [partition, EVERY_PARTITION].includes(retry.partition),
     )) {

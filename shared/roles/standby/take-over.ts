@@ -15,6 +15,7 @@ import { storedReplay } from '../../regions/stored-index.ts';
 import { viewOf } from '../../regions/take-snapshot.ts';
 import { readFile } from '../../state/pages.ts';
 import { createLog } from '../coordinator/open-epoch.ts';
+import { claim, retire } from '../coordinator/retire.ts';
 import { type CoordinatorPorts, type Estate, publishFrames } from '../coordinator/seal.ts';
 import { replaceControl, succeed } from '../coordinator/succeed.ts';
 import { holdingsIn, storedHoldings } from './follow.ts';
@@ -55,7 +56,7 @@ export async function takeOver(
   const before = await findFooting(ports, control);
   const newest = Math.max(lastClaimed(control), before.snapshot?.control.epoch ?? 0);
   const epoch = epochAfter(newest, deployment);
-  await replaceControl(ports, { ...control, opening: epoch }, version);
+  await replaceControl(ports, claim(control, epoch, deployment.plan), version);
   // This fences a copy that is under way, which could otherwise delete the snapshot from under us.
   await storedHoldings(state).update(random, (stored) => holdingsIn(stored, control));
   const { snapshot, replay } = await findFooting(ports, control);
@@ -67,7 +68,9 @@ export async function takeOver(
   const estates = snapshot ? await restore(ports, snapshot, feed) : new Map<string, Estate>();
   if (snapshot) await publishFrames(ports, deployment, snapshot.frames, deadline);
   const running = snapshot && inThisRegion(snapshot.control, control);
-  const next = await succeed(ports, { epoch, ring, feed, running, estates, deployment, origins: control.inputs });
+  const retired = retire(control, control.retired, ports.clock.now());
+  const origins = control.inputs;
+  const next = await succeed(ports, { epoch, ring, feed, retired, running, estates, deployment, origins });
   await storedReplay(state).update(random, () => replay);
   await replaceControl(ports, { ...next, leader }, version + 1);
 }
