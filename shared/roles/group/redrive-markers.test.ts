@@ -1,4 +1,3 @@
-import { items } from '../../state/items.ts';
 import { describe, expect, it } from 'vitest';
 import { allInOne, defineJob, onePerSlice } from '../../api/index.ts';
 import { JobReader } from '../../client/job-reader.ts';
@@ -6,6 +5,7 @@ import { REDRIVEN } from '../../formats/dead-letter.ts';
 import { restore } from '../../formats/golden/dump.fixture.ts';
 import { goldenJob } from '../../formats/golden/job.fixture.ts';
 import { readControl } from '../../log/control.ts';
+import { items } from '../../state/items.ts';
 import { HOUR, range, start, viewOf } from '../../testing/scenario.fixture.ts';
 
 const ACCOUNTS = ['a', 'b', 'c', 'd', 'e', 'f'];
