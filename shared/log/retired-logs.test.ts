@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { systemWatchdog } from '../adapters/watchdog.ts';
 import { graphOf } from '../api/graph.ts';
 import { allInOne, byPartition, byRange, defineJob } from '../api/index.ts';
 import { JobReader } from '../client/job-reader.ts';
@@ -156,7 +157,8 @@ describe('once its epoch is deleted', () => {
       put: (item) => world.changelog.put(item),
       putIf: (...write) => hooks.beforeCommit().then(() => world.changelog.putIf(...write)),
     };
-    const ports = { ...world, changelog, clock: { now: () => world.time, sleep: async () => undefined } };
+    const clock = { now: () => world.time, sleep: async () => undefined };
+    const ports = { ...world, changelog, clock, watchdog: systemWatchdog };
     const sandbox = new Group({ graph, deployment, name: 'p0', ports });
     const deadline = { remainingMs: () => MINUTE };
     const functions = { invoke: (_name, request) => sandbox.handle(request, deadline) };
