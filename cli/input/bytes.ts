@@ -1,5 +1,8 @@
+import { constants as bufferLimits } from 'node:buffer';
 import { pipeline, Readable } from 'node:stream';
-import { createGunzip } from 'node:zlib';
+import { buffer } from 'node:stream/consumers';
+import { constants, createGunzip, inflateSync } from 'node:zlib';
+import { hasZlibHeader, inflateAll } from '../../shared/records/content.ts';
 
 export type Chunks = AsyncIterable<Buffer>;
 
@@ -20,14 +23,40 @@ const MARKS = [
   { encoding: 'utf-16be', mark: Buffer.from([0xfe, 0xff]) },
 ] as const;
 
-/** Undoes gzip, and turns text that has a byte-order mark into UTF-8 without one. All else passes unchanged. */
+/** Undoes gzip or zlib, and turns text that has a byte-order mark into UTF-8 without one. All else passes unchanged. */
 export async function unwrap(source: Chunks): Promise<Peeked> {
-  const raw = await peek(source);
-  const plain = startsWith(raw.head, GZIP) ? await peek(gunzip(raw.chunks)) : raw;
+  const plain = await decompress(await peek(source));
   const marked = MARKS.find(({ mark }) => startsWith(plain.head, mark));
   if (marked === undefined || startsWith(plain.head, UTF32_LE_MARK)) return plain;
   if (marked.encoding === 'utf-8') return peek(skip(plain.chunks, marked.mark.length));
   return peek(transcode(plain.chunks, marked.encoding));
+}
+
+async function decompress(raw: Peeked): Promise<Peeked> {
+  if (startsWith(raw.head, GZIP)) return peek(gunzip(raw.chunks));
+  return isZlib(raw.head) ? peek(inflate(raw.chunks)) : raw;
+}
+
+/** Text may begin with a zlib header, so the head must also not be UTF-8, but for a character that its end cuts. */
+function isZlib(head: Buffer): boolean {
+  if (!hasZlibHeader(head) || !head.toString().slice(0, -1).includes('\ufffd')) return false;
+  try {
+    inflateSync(head.subarray(0, 1024), { finishFlush: constants.Z_SYNC_FLUSH });
+    return true;
+  } catch {
+    // Nearly all zlib begins with this byte, so reading on will report the damage.
+    return head[0] === 0x78;
+  }
+}
+
+/** In one piece, since Node's streaming inflater drops whatever follows the first of several joined streams. */
+async function* inflate(chunks: Chunks): Chunks {
+  const compressed = await buffer(chunks);
+  try {
+    yield inflateAll(compressed, bufferLimits.MAX_LENGTH);
+  } catch (cause) {
+    throw new Error(`its zlib data is damaged (${(cause as Error).message})`, { cause });
+  }
 }
 
 function startsWith(bytes: Buffer, prefix: Buffer): boolean {

@@ -1,6 +1,6 @@
 import { MAX_RECORD_BYTES } from '../../shared/ports/streams.ts';
 
-/** What one record will hold: a line, or an element of an array. */
+/** What one record will hold: a line, a JSON value, or an element of an array. */
 export interface Entry {
   /** Where it starts, counting from 1. */
   readonly line: number;

@@ -1,6 +1,9 @@
 import { fileTypeFromBuffer } from 'file-type';
+import { isJson as isJsonPiece, splitValues } from '../../shared/records/split-values.ts';
 
-export type Format = { readonly kind: 'lines' | 'array' } | { readonly kind: 'refused'; readonly what: string };
+/** `blocks` are pretty-printed objects, one after another. */
+export type Format =
+  { readonly kind: 'lines' | 'blocks' | 'array' } | { readonly kind: 'refused'; readonly what: string };
 
 const LINES: Format = { kind: 'lines' };
 const SEPARATORS = { '\t': 'tab-separated values', ';': 'CSV with semicolons', ',': 'CSV' } as const;
@@ -17,13 +20,11 @@ export async function jsonFormatOf(head: Buffer): Promise<Format> {
   const binary = await binaryFormatOf(head);
   if (binary !== undefined && !isJson(first)) return { kind: 'refused', what: binary };
 
-  // A whole array on the first line is one of many values if more lines follow.
+  // A whole array on the first line is one of many values if more follow, on that line or the next.
+  if (beginsWithTwoValues(first)) return LINES;
   if (first.startsWith('[') && !(second !== undefined && isJson(first)) && opensArray(first)) return { kind: 'array' };
-  if (first === '{' && second?.startsWith('"')) {
-    return { kind: 'refused', what: 'JSON with objects that span lines (`jq -c .` puts each on one)' };
-  }
+  if (first === '{' && second?.startsWith('"')) return { kind: 'blocks' };
   if (hasPreamble(lines)) return { kind: 'refused', what: 'JSON that follows a comment or other text' };
-  if (/[}\]]\r[{[]/.test(first)) return { kind: 'refused', what: 'text whose lines end in a bare carriage return' };
   if (lines.some((line) => line.startsWith('{')) || lines.filter(isJson).length >= lines.length / 2) return LINES;
   return { kind: 'refused', what: textFormatOf(lines) };
 }
@@ -42,6 +43,12 @@ function isJson(text: string): boolean {
   } catch {
     return false;
   }
+}
+
+function beginsWithTwoValues(line: string): boolean {
+  const bytes = Buffer.from(line);
+  const [first, second] = splitValues(bytes, true);
+  return first !== undefined && second !== undefined && isJsonPiece(bytes, first) && isJsonPiece(bytes, second);
 }
 
 /** Tells `[{"a":1},` from a log line such as `[INFO] started`. */

@@ -1,6 +1,6 @@
-import { gzipSync } from 'node:zlib';
+import { deflateSync, gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
-import { text } from '../../shared/api/decoders.ts';
+import { cloudWatchLogs, json, text } from '../../shared/api/decoders.ts';
 import { defineInput, type InputOptions } from '../../shared/api/inputs.ts';
 import { scratchFile, scratchFolder } from '../scratch.fixture.ts';
 import { openInputFile } from './input-file.ts';
@@ -22,6 +22,10 @@ const lines = values.map((value) => JSON.stringify(value));
 describe.each([
   ['JSON Lines', `${lines.join('\n')}\n`],
   ['JSON Lines with CRLF, blank lines and no last line end', `\r\n${lines.join('\r\n \r\n')}`],
+  ['joined values', lines.join('')],
+  ['values parted by spaces', lines.join(' ')],
+  ['lines that end in a bare carriage return', lines.join('\r')],
+  ['pretty-printed objects', values.map((value) => JSON.stringify(value, undefined, 2)).join('\n')],
   ['an array on one line', JSON.stringify(values)],
   ['a pretty-printed array', JSON.stringify(values, undefined, 2).replaceAll('\n', '\r\n')],
 ])('%s', (_, content) => {
@@ -29,6 +33,7 @@ describe.each([
     ['as it is', () => content],
     ['after a byte-order mark', () => `\ufeff${content}`],
     ['gzipped', () => gzipSync(content)],
+    ['compressed with zlib', () => deflateSync(content)],
     ['in UTF-16', () => utf16(content)],
     ['in big-endian UTF-16, gzipped', () => gzipSync(utf16(content).swap16())],
   ])('is read %s', async (_, encoded) => {
@@ -42,6 +47,7 @@ describe('telling lines from an array', () => {
     ['[]', []],
     ['[1,2]\n', ['1', '2']],
     ['[1,2]\n[3,4]\n', ['[1,2]', '[3,4]']],
+    ['[1,2][3,4]', ['[1,2]', '[3,4]']],
     ['[INFO] started\n{"a":1}', ['[INFO] started', '{"a":1}']],
     ['oops\n{"a":1}', ['oops', '{"a":1}']],
   ])('reads %j', async (content, records) => {
@@ -57,6 +63,31 @@ describe('telling lines from an array', () => {
   });
 });
 
+describe('joined values', () => {
+  it('are each a record, in a line that no record could hold', async () => {
+    const many = Array(30).fill(lines).flat();
+
+    expect((await recordsIn(many.join(''))).join('\n')).toBe(many.join('\n'));
+  });
+
+  it.each([json({ bigIntegers: 'string' }), cloudWatchLogs()])(
+    'are cut for a built-in decoder (%#)',
+    async (decode) => {
+      const members = Buffer.concat([gzipSync('{"a":1}'), gzipSync('{"a":\n 2}')]);
+
+      expect(await recordsIn(members, { decode })).toEqual(['{"a":1}', '{"a":\n 2}']);
+    },
+  );
+
+  it('are read from every zlib stream of a file', async () => {
+    expect(await recordsIn(Buffer.concat([deflateSync('{"a":1}'), deflateSync('{"a":2}')]))).toHaveLength(2);
+  });
+
+  it('are left to a decoder of text, even if they begin as zlib does', async () => {
+    expect(await recordsIn('x^{"a":1}{"a":2}', { decode: text() })).toEqual(['x^{"a":1}{"a":2}']);
+  });
+});
+
 describe('a file that cannot be used', () => {
   it.each([
     ['CSV', 'origin,delay\nSFO,5\n'],
@@ -65,9 +96,7 @@ describe('a file that cannot be used', () => {
     ['XML or HTML', '<?xml version="1.0"?>\n<flights/>'],
     ['YAML', '---\norigin: SFO\n'],
     ['plain text', 'hello\nworld\n'],
-    ['JSON with objects that span lines', '{\n  "origin": "SFO"\n}\n'],
     ['JSON that follows a comment', '// exported\n[\n  {"a":1},\n  {"a":2}\n]\n'],
-    ['text whose lines end in a bare carriage return', '{"a":1}\r{"a":2}\r'],
     ['UTF-16 text with no byte-order mark', Buffer.from('{"a":1}', 'utf16le')],
     ['UTF-32 text', Buffer.from('fffe000031000000', 'hex')],
     ['a .parquet file', Buffer.from('PAR1\x15\x00\x15\x00')],
@@ -80,6 +109,8 @@ describe('a file that cannot be used', () => {
   it.each([
     ['its gzip data is damaged', gzipSync(lines.join('\n')).subarray(0, -100)],
     ['its gzip data is damaged', gzipSync('1').subarray(0, -3)],
+    ['its zlib data is damaged', deflateSync(lines.join('\n')).subarray(0, -100)],
+    ['the JSON value at line 2 is far larger than a record', `{}\n{"a":[\n${'  1,\n'.repeat(700_000)}`],
     ['its JSON array is not closed', '[{"a":1},\n{"a"'],
     ['its UTF-16 text is damaged', utf16('{"a":1}').subarray(0, -1)],
   ])('fails with "%s"', async (reason, content) => {

@@ -1,11 +1,13 @@
 import { createReadStream } from 'node:fs';
 import type { InputDefinition } from '../../shared/api/inputs.ts';
+import { readsJson } from '../../shared/records/decode.ts';
 import { CommandError, reasonOf } from '../errors.ts';
 import { readArray } from './array.ts';
 import { type Chunks, unwrap } from './bytes.ts';
 import type { Entry } from './entry.ts';
-import { jsonFormatOf, lineFormatOf } from './format.ts';
+import { type Format, jsonFormatOf, lineFormatOf } from './format.ts';
 import { readLines } from './lines.ts';
+import { readValues } from './values.ts';
 
 export const STANDARD_INPUT = '-';
 
@@ -30,8 +32,12 @@ export async function openInputFile(input: InputDefinition, path: string): Promi
     const wanted = input.decode ? 'lines of text' : 'JSON Lines or a JSON array';
     throw new CommandError(`${name} looks like ${format.what}, but input "${input.name}" takes ${wanted}. Convert it.`);
   }
-  const entries = format.kind === 'array' ? readArray(chunks) : readLines(chunks);
-  return { input, name, entries: explaining(name, entries) };
+  return { input, name, entries: explaining(name, readEntries(input, format, chunks)) };
+}
+
+function readEntries(input: InputDefinition, { kind }: Format, chunks: Chunks): AsyncIterable<Entry> {
+  if (kind === 'array') return readArray(chunks);
+  return readsJson(input) ? readValues(chunks, kind === 'lines') : readLines(chunks);
 }
 
 async function* explaining(name: string, entries: AsyncIterable<Entry>): AsyncGenerator<Entry> {

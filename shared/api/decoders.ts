@@ -1,21 +1,45 @@
 import { type CloudWatchLogEvent, logEventsOf } from '../records/cloudwatch-logs.ts';
-import { contentOf, utf8Text } from '../records/content.ts';
+import { textOf } from '../records/content.ts';
+import { decoderOf } from '../records/decode.ts';
 import { changesOf, type DynamoDbChange } from '../records/dynamodb-changes.ts';
-import type { Decoder } from './inputs.ts';
+import { jsonValues } from '../records/json-values.ts';
+import { checkChoice, checkOptions } from './checks.ts';
+import { type Decoder, JSON_OPTIONS } from './inputs.ts';
 
 export type { CloudWatchLogEvent, DynamoDbChange };
 
-/** Reads each record as one string. It gunzips, and drops a byte-order mark. */
+/** Options of `json`. */
+export interface JsonOptions {
+  /**
+   * `'string'` keeps each whole number outside ±(2⁵³ − 1) as its digits. By default, one that a double would change is
+   * a dead letter in a `strict` job, and is rounded in any other.
+   */
+  readonly bigIntegers?: 'string';
+}
+
+/**
+ * The default decoder: JSON values, on lines or joined, plain or compressed with gzip or zlib. Called from a decoder of
+ * your own, it throws at the first bad value, and never rounds a whole number.
+ */
+export function json<T = unknown>(options: JsonOptions = {}): Decoder<T> {
+  checkOptions(options, ['bigIntegers'], 'json()');
+  const { bigIntegers } = options;
+  if (bigIntegers !== undefined) checkChoice(bigIntegers, ['string'], 'json(): bigIntegers');
+  const decoder = decoderOf<T>((bytes) => jsonValues(bytes, { bigIntegers: bigIntegers ?? 'refuse' }));
+  return Object.assign(decoder, { [JSON_OPTIONS]: { bigIntegers } });
+}
+
+/** Reads each record as one string. It undoes gzip and zlib, and drops a byte-order mark. */
 export function text(): Decoder<string> {
-  return (bytes) => [utf8Text(contentOf(bytes), 'The record')];
+  return (bytes) => [textOf(bytes)];
 }
 
 /** Reads a CloudWatch Logs subscription: one value for each log event. Control messages give none. */
 export function cloudWatchLogs(): Decoder<CloudWatchLogEvent> {
-  return logEventsOf;
+  return decoderOf(logEventsOf);
 }
 
 /** Reads the changes that a DynamoDB table sends to Kinesis, with their items as plain JSON. */
 export function dynamoDbChanges(): Decoder<DynamoDbChange> {
-  return changesOf;
+  return decoderOf(changesOf);
 }

@@ -22,7 +22,15 @@ export {
   sum,
 } from './aggregators.ts';
 export type { Context, Handler } from './context.ts';
-export { type CloudWatchLogEvent, cloudWatchLogs, type DynamoDbChange, dynamoDbChanges, text } from './decoders.ts';
+export {
+  type CloudWatchLogEvent,
+  cloudWatchLogs,
+  type DynamoDbChange,
+  dynamoDbChanges,
+  type JsonOptions,
+  json,
+  text,
+} from './decoders.ts';
 export type { Duration } from './duration.ts';
 export { RetryableError } from './errors.ts';
 export type {
@@ -49,7 +57,7 @@ export type {
   ValueReader,
   ValueState,
 } from './handles.ts';
-export type { Decoder, InputOptions } from './inputs.ts';
+export type { AsyncDecoder, Decoder, InputOptions } from './inputs.ts';
 export { defineJob, type Job, type JobOptions } from './job.ts';
 export type { JoinOptions } from './joins.ts';
 export type { Source } from './source.ts';

@@ -1,9 +1,16 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { checkChoice, checkFunction, checkOptions, checkSchema } from './checks.ts';
+import type { JsonOptions } from './decoders.ts';
 import { type Duration, durationMs } from './duration.ts';
 
 /** Turns one record's bytes, after KPL de-aggregation, into any number of values. */
 export type Decoder<T = unknown> = (bytes: Uint8Array) => T[];
+
+/** A decoder that may have to wait. If it rejects, the record is a dead letter, unless with a `RetryableError`. */
+export type AsyncDecoder<T = unknown> = (bytes: Uint8Array) => T[] | PromiseLike<T[]>;
+
+/** Where a decoder made by `json()` keeps its options. */
+export const JSON_OPTIONS = Symbol.for('millrace.json');
 
 /** Options of `job.input`. `key`, `time` and `decode` must give the same answer every time. */
 export interface InputOptions<T> {
@@ -24,16 +31,18 @@ export interface InputOptions<T> {
    * It then runs on with the clock, that far behind. By default `'forever'` in a `strict` job, and otherwise `'0s'`.
    */
   readonly maxOutage?: Duration | 'forever';
-  /** By default JSON: gzipped or not, one value or one on each line. */
-  readonly decode?: Decoder;
+  /** Turns a record's bytes into values, and may be async. `json()` by default. */
+  readonly decode?: AsyncDecoder;
   /** Read this input to its tip before any other. */
   readonly bootstrap?: boolean;
   /** Handle each value once in every task. Its handlers may write `per: 'task'` state and shared stores. */
   readonly broadcast?: boolean;
 }
 
-export interface InputDefinition extends Pick<InputOptions<unknown>, 'schema' | 'key' | 'time' | 'decode'> {
+export interface InputDefinition extends Pick<InputOptions<unknown>, 'schema' | 'key' | 'time'>, JsonOptions {
   readonly name: string;
+  /** Absent for `json()` too, so that such an input is everywhere treated as one with the default decoder. */
+  readonly decode?: AsyncDecoder;
   readonly maxDelayMs: number;
   readonly maxAheadMs: number;
   /** Infinite for `'never'`. */
@@ -67,12 +76,14 @@ export function defineInput(name: string, options: InputOptions<unknown>, strict
   for (const [option, fn] of Object.entries({ key, time, decode })) {
     if (fn !== undefined) checkFunction(fn, `${owner}: ${option}`);
   }
+  const jsonOptions = decode && JSON_OPTIONS in decode ? (decode[JSON_OPTIONS] as JsonOptions) : undefined;
   return {
     name,
     schema,
     key,
     time,
-    decode,
+    decode: jsonOptions ? undefined : decode,
+    bigIntegers: jsonOptions?.bigIntegers,
     maxDelayMs: durationMs(options.maxDelay ?? '0s', `${owner}: maxDelay`),
     maxAheadMs: durationMs(options.maxAhead ?? '1h', `${owner}: maxAhead`),
     idleMs: idle === 'never' ? Number.POSITIVE_INFINITY : durationMs(idle, `${owner}: idle`),

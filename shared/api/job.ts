@@ -25,7 +25,7 @@ import type {
   Timer,
   ValueState,
 } from './handles.ts';
-import { type Decoder, defineInput, type InputOptions } from './inputs.ts';
+import { type AsyncDecoder, defineInput, type InputOptions } from './inputs.ts';
 import { inputSource, type Source } from './source.ts';
 
 /** Options of `defineJob`. */
@@ -54,7 +54,7 @@ export interface Job {
   /** As given to `defineJob`. */
   readonly name: string;
   /** A Kinesis stream to read, typed by what its decoder returns. */
-  input<T>(name: string, options: InputOptions<T> & { schema?: undefined; decode: Decoder<T> }): Source<T>;
+  input<T>(name: string, options: InputOptions<T> & { schema?: undefined; decode: AsyncDecoder<T> }): Source<T>;
   /** A Kinesis stream to read. */
   input<T = unknown>(name: string, options?: InputOptions<T>): Source<T>;
   /** A Kinesis stream to write. Values are sent after their commit, in order, at least once. */

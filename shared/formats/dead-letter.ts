@@ -41,7 +41,7 @@ export interface DeadLetter extends Payload {
   readonly shard?: string;
   /** The Kinesis record's sequence number. */
   readonly sequence?: string;
-  /** Which of that record's values it is, from 0. */
+  /** Which of that record's values it is, from 0. Values that were joined on one line differ by a fraction. */
   readonly subSequence?: number;
   /** The window or join whose result this is, or the timer whose handler threw. */
   readonly firedBy?: string;

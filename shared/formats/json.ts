@@ -1,12 +1,26 @@
 import { show } from '../api/errors.ts';
 import { asUserCode, MAX_NESTING, MAX_VALUE_LENGTH, TooLargeError } from './limits.ts';
 
-/** Why a value would not survive a round trip through JSON, or nothing if it would. */
+const MAKE_PLAIN = 'Convert it to plain objects, arrays, strings and numbers';
+
+/** How to make a value plain, by the name of its class. */
+const CONVERSIONS = new Map([
+  ['Date', 'Make it plain with getTime() or toISOString()'],
+  ['Map', 'Make it plain with Object.fromEntries(map) or [...map]'],
+  ['Set', 'Make it plain with [...set]'],
+  ['Buffer', "Make it plain with toString('base64')"],
+  ['Uint8Array', "Make it plain with Buffer.from(bytes).toString('base64')"],
+  ['Long', 'Make it plain with toString(), which keeps every digit'],
+  ['Promise', 'Await it, and use its plain result'],
+]);
+
+/** Why a value would not survive a round trip through JSON and how to mend that, or nothing if it would. */
 export function jsonProblem(value: unknown, depth = 0): string | undefined {
   if (typeof value === 'string' || typeof value === 'boolean' || value === null) return undefined;
-  if (typeof value === 'number') return Number.isFinite(value) ? undefined : ` is ${value}`;
-  if (typeof value !== 'object') return ` is ${typeof value === 'bigint' ? 'a BigInt' : show(value)}`;
-  if (depth >= MAX_NESTING) return ` is circular, or nested more than ${MAX_NESTING} deep`;
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : ` is ${value}. ${MAKE_PLAIN}`;
+  if (typeof value === 'bigint') return ' is a BigInt. Make it plain with String(), which keeps every digit';
+  if (typeof value !== 'object') return ` is ${show(value)}. ${MAKE_PLAIN}`;
+  if (depth >= MAX_NESTING) return ` is circular, or nested more than ${MAX_NESTING} deep. ${MAKE_PLAIN}`;
   if (Array.isArray(value)) {
     for (let at = 0; at < value.length; at++) {
       const problem = jsonProblem(value[at], depth + 1);
@@ -16,7 +30,7 @@ export function jsonProblem(value: unknown, depth = 0): string | undefined {
   }
   const prototype = Object.getPrototypeOf(value);
   // By shape, not identity: under Jest, plain objects come from another realm.
-  if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return ` is a ${value.constructor?.name}`;
+  if (prototype !== null && Object.getPrototypeOf(prototype) !== null) return instanceProblem(value);
   for (const name of Object.keys(value)) {
     const field = (value as Record<string, unknown>)[name];
     // A field that is undefined reads back the same when it is left out.
@@ -26,6 +40,18 @@ export function jsonProblem(value: unknown, depth = 0): string | undefined {
   return undefined;
 }
 
+function instanceProblem(value: object): string {
+  const name: unknown = value.constructor?.name;
+  const copy = 'toJSON' in value ? 'its toJSON()' : 'a copy of its fields, such as { ...value }';
+  // Protobuf libraries make their classes at run time, and leave them unnamed.
+  if (typeof name !== 'string' || name === '') {
+    return ` is an instance of a class with no name, such as a decoded Protobuf message. Make it a plain object with its type's toObject(), or with ${copy}`;
+  }
+  if (name === 'Object') return ` is an object that inherits from another. Make it a plain object with ${copy}`;
+  const article = /^[AEIO]/.test(name) ? 'an' : 'a';
+  return ` is ${article} ${name}. ${CONVERSIONS.get(name) ?? `Make it a plain object with ${copy}`}`;
+}
+
 /** Refuses what `JSON.stringify` would change in silence. `owner` names where the value was going. */
 export function toJson(value: unknown, owner: string): string {
   return asUserCode(() => checkedJson(value, owner));
@@ -33,11 +59,7 @@ export function toJson(value: unknown, owner: string): string {
 
 function checkedJson(value: unknown, owner: string): string {
   const problem = jsonProblem(value);
-  if (problem) {
-    throw new TypeError(
-      `${owner} holds only JSON, but value${problem}. Convert it to plain objects, arrays, strings and numbers.`,
-    );
-  }
+  if (problem) throw new TypeError(`${owner} holds only JSON, but value${problem}.`);
   const json = JSON.stringify(value);
   if (json.length > MAX_VALUE_LENGTH) {
     throw new TooLargeError(

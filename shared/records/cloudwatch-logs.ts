@@ -1,6 +1,6 @@
 import { BadValueError } from '../formats/limits.ts';
-import { utf8Text } from './content.ts';
-import { jsonContentOf } from './json-values.ts';
+import type { Entry } from './decode.ts';
+import { badEntry, type JsonEntry, jsonValues, NotJsonError } from './json-values.ts';
 
 /** One event from a CloudWatch Logs subscription. */
 export interface CloudWatchLogEvent {
@@ -27,22 +27,42 @@ interface Delivery extends Pick<CloudWatchLogEvent, Origin> {
   readonly logEvents: readonly Omit<CloudWatchLogEvent, Origin>[];
 }
 
-export function logEventsOf(bytes: Uint8Array): CloudWatchLogEvent[] {
-  const json = utf8Text(jsonContentOf(bytes), 'The record');
-  const { messageType, logEvents, logGroup, logStream, owner } = deliveryIn(json);
-  // CloudWatch sends these to check that it can reach the stream.
-  if (messageType === 'CONTROL_MESSAGE') return [];
-  if (messageType !== 'DATA_MESSAGE' || !Array.isArray(logEvents) || !logEvents.every(isLogEvent)) throw notLogs();
-  return logEvents.map((event) => ({ ...event, logGroup, logStream, owner }));
+export function logEventsOf(bytes: Uint8Array): Entry[] {
+  const deliveries = deliveriesIn(bytes);
+  const [first] = deliveries;
+  // A record that is wrong as a whole is kept as it came, which may be far smaller than its text.
+  if (first === undefined || (deliveries.length === 1 && !isDelivery(first.value))) throw notLogs();
+  return deliveries.flatMap(eventsIn);
 }
 
-/** A delivery holds many values, so the limit on one value's size is not for it. */
-function deliveryIn(json: string): Delivery {
+function deliveriesIn(bytes: Uint8Array): JsonEntry[] {
   try {
-    return Object(JSON.parse(json));
-  } catch {
-    throw notLogs();
+    return jsonValues(bytes, { bigIntegers: 'string', isEnvelope: true });
+  } catch (error) {
+    throw error instanceof NotJsonError ? notLogs() : error;
   }
+}
+
+function eventsIn(entry: JsonEntry): Entry[] {
+  if (entry.error) {
+    const { bytes, isExcerpt } = entry;
+    return [{ bytes, isExcerpt, error: entry.error instanceof NotJsonError ? notLogs() : entry.error }];
+  }
+  const delivery = entry.value;
+  if (!isDelivery(delivery)) return [badEntry(Buffer.from(entry.json), notLogs())];
+  // CloudWatch sends these to check that it can reach the stream.
+  if (delivery.messageType === 'CONTROL_MESSAGE') return [];
+  const { logEvents, logGroup, logStream, owner } = delivery;
+  const events = logEvents.filter(isLogEvent).map((event) => ({ value: { ...event, logGroup, logStream, owner } }));
+  if (events.length === logEvents.length) return events;
+  // The letter holds a delivery of the bad events alone, so that a redrive repeats no other.
+  const rest = { ...delivery, logEvents: logEvents.filter((event) => !isLogEvent(event)) };
+  return [...events, badEntry(Buffer.from(JSON.stringify(rest)), notLogs())];
+}
+
+function isDelivery(value: unknown): value is Delivery {
+  const { messageType, logEvents } = Object(value) as Partial<Delivery>;
+  return messageType === 'CONTROL_MESSAGE' || (messageType === 'DATA_MESSAGE' && Array.isArray(logEvents));
 }
 
 function isLogEvent(event: unknown): boolean {

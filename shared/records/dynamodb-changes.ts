@@ -1,5 +1,7 @@
 import { BadValueError } from '../formats/limits.ts';
-import { jsonValues } from './json-values.ts';
+import { keepsItsDigits } from './big-integers.ts';
+import type { Entry } from './decode.ts';
+import { badEntry, jsonValues } from './json-values.ts';
 
 type Attributes = Record<string, unknown>;
 
@@ -12,6 +14,8 @@ export interface DynamoDbChange<Item = Attributes> {
   readonly eventID: string;
   /** What was done to the item. */
   readonly eventName: 'INSERT' | 'MODIFY' | 'REMOVE';
+  /** Present on a `REMOVE` that the table's time to live made, and absent on any other change. */
+  readonly expired?: true;
   /** Absent if the change was forwarded from DynamoDB Streams. */
   readonly tableName?: string;
   /** When the item changed, in epoch milliseconds. */
@@ -25,6 +29,8 @@ export interface DynamoDbChange<Item = Attributes> {
 }
 
 interface ChangeRecord extends Pick<DynamoDbChange, 'eventID' | 'eventName' | 'tableName'> {
+  /** Lambda's events and a table's Kinesis destination begin the field in lower case, and the Streams API in upper. */
+  readonly userIdentity?: { readonly principalId?: unknown; readonly PrincipalId?: unknown } | null;
   readonly dynamodb?: {
     readonly ApproximateCreationDateTime?: unknown;
     readonly ApproximateCreationDateTimePrecision?: string;
@@ -35,23 +41,31 @@ interface ChangeRecord extends Pick<DynamoDbChange, 'eventID' | 'eventName' | 't
 }
 
 const EVENT_NAMES = ['INSERT', 'MODIFY', 'REMOVE'];
+const TTL_SERVICE = 'dynamodb.amazonaws.com';
 
 /** As seconds this is the year 5138, and as milliseconds it is 1973, so no real change is in doubt. */
 const MAX_SECONDS = 1e11;
 
-export function changesOf(bytes: Uint8Array): DynamoDbChange[] {
-  return jsonValues(bytes).map(({ value, error }) => {
-    if (error) throw error;
-    return changeFrom(Object(value));
+export function changesOf(bytes: Uint8Array): Entry[] {
+  return jsonValues(bytes, { bigIntegers: 'string' }).map((entry): Entry => {
+    if (entry.error) return entry;
+    const { json, value, ...numbering } = entry;
+    try {
+      return { ...numbering, value: changeFrom(Object(value)) };
+    } catch (error) {
+      return { ...numbering, ...badEntry(Buffer.from(json), error) };
+    }
   });
 }
 
-function changeFrom({ eventID, eventName, tableName, dynamodb }: ChangeRecord): DynamoDbChange {
+function changeFrom({ eventID, eventName, tableName, userIdentity, dynamodb }: ChangeRecord): DynamoDbChange {
   if (!dynamodb?.Keys || !EVENT_NAMES.includes(eventName)) throw notAChange('it has no eventName or no dynamodb.Keys');
   const { ApproximateCreationDateTime, ApproximateCreationDateTimePrecision, Keys, NewImage, OldImage } = dynamodb;
+  const principal = userIdentity?.principalId ?? userIdentity?.PrincipalId;
   return {
     eventID,
     eventName,
+    ...(eventName === 'REMOVE' && principal === TTL_SERVICE && { expired: true }),
     ...(tableName !== undefined && { tableName }),
     time: millisecondsOf(ApproximateCreationDateTime, ApproximateCreationDateTimePrecision),
     keys: itemFrom(Keys) as DynamoDbChange['keys'],
@@ -88,12 +102,7 @@ function attributeFrom(attribute: unknown): unknown {
 /** DynamoDB keeps 38 digits. Rounding an id to a double's 15 would merge keys. */
 function numberFrom(numeral: unknown): number | string {
   const text = String(numeral);
-  const number = Number(text);
-  return Number.isFinite(number) && significantDigits(String(number)) === significantDigits(text) ? number : text;
-}
-
-function significantDigits(numeral: string): string {
-  return /[1-9](\d*[1-9])?/.exec(numeral.replace('.', '').split(/e/i)[0] ?? '')?.[0] ?? '';
+  return keepsItsDigits(text) ? Number(text) : text;
 }
 
 function notAChange(problem: string): BadValueError {

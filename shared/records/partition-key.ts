@@ -3,9 +3,9 @@ import type { InputDefinition } from '../api/inputs.ts';
 import { toKey } from '../formats/limits.ts';
 import { applySchema } from '../formats/schema.ts';
 import { MAX_PARTITION_KEY_LENGTH } from '../ports/streams.ts';
-import { jsonValues } from './json-values.ts';
+import { type DecodedInput, entriesOf } from './decode.ts';
 
-type KeyedInput = Pick<InputDefinition, 'decode' | 'schema' | 'key'>;
+type KeyedInput = DecodedInput & Pick<InputDefinition, 'schema' | 'key'>;
 
 const LONE_SURROGATE = /\p{Cs}/u;
 
@@ -20,11 +20,12 @@ export function validPartitionKey(key: string): string {
   return isValid ? key : hash('sha256', key);
 }
 
-async function firstKeyOf({ decode, schema, key }: KeyedInput, data: Uint8Array): Promise<string | undefined> {
+async function firstKeyOf(input: KeyedInput, data: Uint8Array): Promise<string | undefined> {
+  const { schema, key } = input;
   if (key === undefined) return undefined;
   try {
-    const first = decode ? decode(data)[0] : jsonValues(data).find(({ error }) => error === undefined)?.value;
-    return first === undefined ? undefined : toKey(key(await applySchema(schema, first, 'The value')), 'The key');
+    const first = (await entriesOf(input, data)).find(({ error }) => error === undefined)?.value;
+    return first === undefined ? undefined : toKey(await key(await applySchema(schema, first, 'The value')), 'The key');
   } catch {
     // The record is sent all the same. The job meets the same fault, and reports it in a dead letter.
     return undefined;

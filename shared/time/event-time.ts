@@ -1,15 +1,14 @@
 import { types } from 'node:util';
 import { show } from '../api/errors.ts';
 import { BadValueError } from '../formats/limits.ts';
+import { fieldsOf, instantOf, readsAsDate } from './time-text.ts';
 import { MAX_TIME } from './times.ts';
 
-const CLOCK = /(\d\d:\d\d)(?::(\d\d)(?:[.,](\d+))?)?/;
-/** Java writes the zone's name in brackets after the offset. */
-const ZONE = /(?:Z|UTC|([+-])(\d\d)(?::?(\d\d))?)(?:\[[\w/+-]+\])?/;
-const ISO_8601 = new RegExp(`^(\\d{4}-\\d\\d-\\d\\d)(?:[T ]${CLOCK.source}(?: ?${ZONE.source})?)?$`, 'i');
-/** ISO 8601's basic format, as in 20250403T120000Z. */
-const COMPACT = /^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)/i;
 const NUMERAL = /^-?\d+(\.\d+)?$/;
+/** As .NET writes a time in JSON. The digits are epoch milliseconds, whatever offset follows them. */
+const DOT_NET = /^\/Date\((-?\d+)(?:[+-]\d{4})?\)\/$/;
+/** In March 1973. A smaller time is a zero, a serial number or a date in digits far more often than it is real. */
+const EARLIEST_STRICT_TIME = 1e11;
 const FORMS = 'epoch milliseconds, a Date, or ISO 8601 such as 2025-04-03T12:00:00Z';
 
 /** Reads what an input's `time` returned. The machine's zone plays no part. */
@@ -20,6 +19,15 @@ export function parseEventTime(time: unknown): number {
   if (types.isDate(time) && Math.abs(time.getTime()) < MAX_TIME) return time.getTime();
   if (time === undefined || time === null) throw badTime(`is missing (${time}). Check the field that time reads`);
   throw badTime(`is ${types.isDate(time) ? 'an invalid Date' : show(time)}. Return ${FORMS}`);
+}
+
+/** What a `strict` job asks of a time, in whatever form it came. */
+export function checkStrictTime(time: number): void {
+  if (time >= EARLIEST_STRICT_TIME) return;
+  throw badTime(
+    `is ${new Date(time).toISOString()} (${time} ms), and a strict job takes none before March 1973, since it is ` +
+      `likely to be a zero, a serial number or a date in digits. Correct the producer, or have time return ${FORMS}`,
+  );
 }
 
 function badTime(problem: string): BadValueError {
@@ -35,21 +43,20 @@ function fromNumber(time: number): number {
 }
 
 function fromText(text: string): number {
-  const fields = ISO_8601.exec(text) ?? ISO_8601.exec(text.replace(COMPACT, '$1-$2-$3T$4:$5:$6'));
-  if (fields === null) {
-    if (NUMERAL.test(text)) return fromNumber(Number(text));
+  if (NUMERAL.test(text)) {
+    if (!readsAsDate(text)) return fromNumber(Number(text));
+    throw badTime(
+      `is ${show(text)}, which is ambiguous: its digits read as a date, and as a count since the epoch. ` +
+        'Convert a date to ISO 8601 such as 2025-04-03T12:00:00Z, or epoch milliseconds to a number',
+    );
+  }
+  const fields = fieldsOf(text);
+  if (fields === undefined) {
+    const [, milliseconds] = DOT_NET.exec(text) ?? [];
+    if (milliseconds !== undefined) return fromNumber(Number(milliseconds));
     throw badTime(`is ${show(text)}, which is ambiguous or not a time. Convert it to ${FORMS}`);
   }
-  const [, day = '', minute = '00:00', second = '00', fraction = '', sign, zoneHours = '0', zoneMinutes = '0'] = fields;
-  const local = Date.parse(`${day}T${minute}:${second}.${fraction.padEnd(3, '0').slice(0, 3)}Z`);
-  if (Number.isNaN(local) || !dayExists(day) || Number(zoneHours) > 23 || Number(zoneMinutes) > 59) {
-    throw badTime(`is ${show(text)}, which is no real date and time. Correct it at the producer`);
-  }
-  return local - (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes)) * 60_000;
-}
-
-/** `Date.parse` rolls 30 February over into March. */
-function dayExists(day: string): boolean {
-  const dayOfMonth = Number(day.slice(8));
-  return dayOfMonth <= 28 || new Date(day).getUTCDate() === dayOfMonth;
+  const instant = instantOf(fields);
+  if (instant !== undefined) return instant;
+  throw badTime(`is ${show(text)}, which is no real date and time. Correct it at the producer`);
 }

@@ -2,13 +2,14 @@ import type { InputDefinition } from '../../api/inputs.ts';
 import type { RoutedRecord } from '../../formats/calls.ts';
 import { encodedPayload, type Payload } from '../../formats/dead-letter.ts';
 import { applySchema } from '../../formats/schema.ts';
+import { decodeAgain, type Entry, valueIn } from '../../records/decode.ts';
 
 /** Opens the values that a router sent. Each record must be shown to `see`, in order, even one that is skipped. */
 export class RoutedValues {
   readonly #input: InputDefinition;
   readonly #parsed: unknown[];
   #base64 = '';
-  #decoded: unknown[] | undefined;
+  #decoded: Entry[] | Promise<Entry[]> | undefined;
 
   constructor(input: InputDefinition, parsed: unknown[] = []) {
     this.#input = input;
@@ -21,7 +22,10 @@ export class RoutedValues {
     this.#decoded = undefined;
   }
 
-  /** A router checked the schema too, but what a schema returns need not be JSON, so it can't travel. */
+  /**
+   * A router checked the schema too, but what a schema returns need not be JSON, so it can't travel.
+   * The value is in a promise only if the decoder or the schema is async.
+   */
   valueOf(record: RoutedRecord, at: number): unknown {
     const { schema, key, time } = this.#input;
     const parsed = this.#parsed[at];
@@ -31,15 +35,13 @@ export class RoutedValues {
       return key || time ? parsed : applySchema(schema, parsed, 'The value');
     }
     const [, , , , , , data, unusual] = record;
-    return applySchema(schema, unusual?.encoded ? this.#decode()[unusual.index ?? 0] : JSON.parse(data), 'The value');
+    if (!unusual?.encoded) return applySchema(schema, JSON.parse(data), 'The value');
+    const pick = (entries: Entry[]): unknown => applySchema(schema, valueIn(entries[unusual.index ?? 0]), 'The value');
+    this.#decoded ??= decodeAgain(this.#input, Buffer.from(this.#base64, 'base64'));
+    return this.#decoded instanceof Promise ? this.#decoded.then(pick) : pick(this.#decoded);
   }
 
   payloadOf([, , , , , , data, unusual]: RoutedRecord): Payload {
     return unusual?.encoded ? encodedPayload(Buffer.from(this.#base64, 'base64'), unusual.index) : { text: data };
-  }
-
-  #decode(): unknown[] {
-    this.#decoded ??= this.#input.decode?.(Buffer.from(this.#base64, 'base64')) ?? [];
-    return this.#decoded;
   }
 }

@@ -3,6 +3,7 @@ import { EVERY_PARTITION, type RedriveCall, type Retry } from '../../formats/cal
 import { bytesOf, DEAD_LETTERS, REDRIVEN } from '../../formats/dead-letter.ts';
 import { REMOVED } from '../../formats/entries.ts';
 import { applySchema } from '../../formats/schema.ts';
+import { decodeAgain, valueIn } from '../../records/decode.ts';
 import { BEGINNING } from '../../time/times.ts';
 import type { RedriveMarkers } from './redrive-markers.ts';
 import type { Task } from './task.ts';
@@ -50,7 +51,8 @@ async function handleAgain(
   const origin = { isBroadcast: input?.broadcast, lateHint: 'redriven' as const, facts: { ...facts, id } };
   if (rejected) return workspace.reject(origin, rejected.reason, rejected.message);
   await workspace.attempt(origin, async () => {
-    const decoded = facts.encoded ? input?.decode?.(bytesOf(facts))[facts.index ?? 0] : JSON.parse(facts.text ?? '');
+    const entries = facts.encoded && input && (await decodeAgain(input, bytesOf(facts)));
+    const decoded = entries ? valueIn(entries[facts.index ?? 0]) : JSON.parse(facts.text ?? '');
     const element = {
       key,
       time,

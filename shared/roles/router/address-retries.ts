@@ -88,6 +88,11 @@ async function reread(input: InputDefinition, letter: DeadLetter, arrivedAt: num
     return meant ? [meant] : values;
   }
   const content = letter.text ?? '';
+  // The text has the digits that the producer sent, and the input may since have come to keep or refuse long ones.
+  if (input.decode === undefined && (input.strict || input.bigIntegers)) {
+    const values = await readRecord(input, { ...record, data: Buffer.from(content) });
+    return values.map((value) => (value.rejected ? { ...value, time: letter.time } : value));
+  }
   return [{ key: letter.key, time: letter.time, content, ...(await place(input, record, JSON.parse(content))) }];
 }
 

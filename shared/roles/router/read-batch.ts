@@ -1,4 +1,4 @@
-import { isRetryable, messageOf, show } from '../../api/errors.ts';
+import { isRetryable, messageOf } from '../../api/errors.ts';
 import type { InputDefinition } from '../../api/inputs.ts';
 import type { Unusual } from '../../formats/calls.ts';
 import { jsonProblem } from '../../formats/json.ts';
@@ -6,8 +6,9 @@ import { BadValueError, type DeadLetterReason, MAX_INPUT_VALUE_BYTES, toKey } fr
 import { applySchema } from '../../formats/schema.ts';
 import type { KinesisRecord } from '../../ports/events.ts';
 import { deaggregate } from '../../records/deaggregate.ts';
-import { jsonValues } from '../../records/json-values.ts';
-import { parseEventTime } from '../../time/event-time.ts';
+import { type Entry, entriesOf } from '../../records/decode.ts';
+import { type Numbered, SubSequences } from '../../records/sub-sequences.ts';
+import { checkStrictTime, parseEventTime } from '../../time/event-time.ts';
 
 /** What a producer sent: a Kinesis record, or one out of an aggregate. */
 export interface UserRecord {
@@ -32,7 +33,7 @@ export interface BatchValue extends ReadValue {
   readonly arrivedAt: number;
 }
 
-type Decoded = Omit<ReadValue, 'key' | 'time'>;
+type Decoded = Omit<ReadValue, 'key' | 'time'> & Numbered;
 
 /** A value's key and time, or why it has none. */
 type Placed = Partial<Pick<ReadValue, 'key' | 'time' | 'value' | 'rejected'>>;
@@ -66,15 +67,18 @@ export async function* readBatch(
     const { sequenceNumber: sequence } = kinesis;
     const arrivedAt = arrivalOf(kinesis);
     const bytes = Buffer.from(kinesis.data, 'base64');
-    let subSequence = 0;
-    for (const { partitionKey, data } of deaggregate(bytes) ?? [{ partitionKey: kinesis.partitionKey, data: bytes }]) {
-      for (const decoded of decode(input, data)) {
+    const aggregated = deaggregate(bytes);
+    const subSequences = new SubSequences(aggregated !== undefined);
+    for (const { partitionKey, data } of aggregated ?? [{ partitionKey: kinesis.partitionKey, data: bytes }]) {
+      const decoding = decode(input, data);
+      for (const decoded of decoding instanceof Promise ? await decoding : decoding) {
+        const subSequence = subSequences.next(decoded);
         const placing = decoded.rejected ? decoded : place(input, { partitionKey, arrivedAt }, decoded.value);
         const placed: Placed = placing instanceof Promise ? await placing : placing;
         const { content, index } = decoded;
         const { key = partitionKey ?? '', time = arrivedAt, rejected } = placed;
         const value = keepsValues ? placed.value : undefined;
-        values.push({ key, time, content, value, index, rejected, sequence, subSequence: subSequence++, arrivedAt });
+        values.push({ key, time, content, value, index, rejected, sequence, subSequence, arrivedAt });
         held += BYTES_PER_VALUE + (typeof content === 'string' ? content.length : 0);
       }
     }
@@ -90,37 +94,44 @@ export function arrivalOf({ approximateArrivalTimestamp }: KinesisRecord): numbe
 
 export async function readRecord(input: InputDefinition, record: UserRecord): Promise<ReadValue[]> {
   const values: ReadValue[] = [];
-  for (const { value, content, index, rejected } of decode(input, record.data)) {
+  for (const { value, content, index, rejected } of await decode(input, record.data)) {
     const read = rejected ? { rejected } : await place(input, record, value);
     values.push({ key: record.partitionKey ?? '', time: record.arrivedAt, content, index, ...read });
   }
   return values;
 }
 
-function decode({ decode: decoder, name }: InputDefinition, data: Buffer): Decoded[] {
+/** In a promise only if the decoder is async. Only a `RetryableError` is thrown. */
+function decode(input: InputDefinition, data: Buffer): Decoded[] | Promise<Decoded[]> {
   try {
-    if (decoder === undefined) {
-      return jsonValues(data).map((entry) =>
-        entry.error
-          ? {
-              content: Buffer.from(entry.bytes),
-              rejected: { ...rejection(entry.error, 'decode'), final: entry.isExcerpt },
-            }
-          : { content: entry.json, value: entry.value },
-      );
-    }
-    const values: unknown = decoder(data);
-    if (!Array.isArray(values)) {
-      throw new TypeError(`The decode of "${name}" returned ${show(values)}. Return an array.`);
-    }
-    return values.map((value, index) => {
-      const json = jsonProblem(value) ? undefined : JSON.stringify(value);
-      const travels = json !== undefined && Buffer.byteLength(json) <= MAX_INPUT_VALUE_BYTES;
-      return travels ? { content: json, value } : { content: data, index, value };
-    });
+    const entries = entriesOf(input, data);
+    if (!(entries instanceof Promise)) return withContents(entries, data);
+    return entries.then((settled) => withContents(settled, data)).catch((error) => undecoded(error, data));
   } catch (error) {
-    return [{ content: data, rejected: rejection(error, 'decode') }];
+    return undecoded(error, data);
   }
+}
+
+function undecoded(error: unknown, data: Buffer): Decoded[] {
+  return [{ content: data, rejected: rejection(error, 'decode') }];
+}
+
+/** A value travels as JSON if it can. Otherwise its record does, and the group decodes that again. */
+function withContents(entries: readonly Entry[], data: Buffer): Decoded[] {
+  return entries.map((entry, index): Decoded => {
+    const { value, lines, isPacked } = entry;
+    if (entry.error) {
+      const rejected = { ...rejection(entry.error, 'decode'), final: entry.isExcerpt };
+      return { content: Buffer.from(entry.bytes), rejected, lines, isPacked };
+    }
+    const json = entry.json ?? travellingJson(value);
+    return { content: json ?? data, index: json === undefined ? index : undefined, value, lines, isPacked };
+  });
+}
+
+function travellingJson(value: unknown): string | undefined {
+  const json = jsonProblem(value) ? undefined : JSON.stringify(value);
+  return json !== undefined && Buffer.byteLength(json) <= MAX_INPUT_VALUE_BYTES ? json : undefined;
 }
 
 /** In a promise only if the schema is async. */
@@ -149,9 +160,12 @@ function placeChecked(
 ): Placed {
   let reason: DeadLetterReason = 'time';
   try {
-    const time = input.time ? checkedTime(input, parseEventTime(input.time(value)), arrivedAt) : arrivedAt;
+    const time = input.time ? checkedTime(input, answered(input.time(value), input, 'time'), arrivedAt) : arrivedAt;
     reason = 'handler';
-    if (input.key) return { key: toKey(input.key(value), `The key of a value of "${input.name}"`), time, value };
+    if (input.key) {
+      const key = answered(input.key(value), input, 'key');
+      return { key: toKey(key, `The key of a value of "${input.name}"`), time, value };
+    }
     if (partitionKey !== undefined) return { key: toKey(partitionKey, 'The partition key'), time, value };
     throw new BadValueError('decode', `The record has no partition key. Give input "${input.name}" a key function.`);
   } catch (error) {
@@ -159,7 +173,18 @@ function placeChecked(
   }
 }
 
-function checkedTime({ name, maxAheadMs }: InputDefinition, time: number, arrivedAt: number): number {
+/** Refuses a promise. Nothing awaits it, so its rejection would otherwise end the process. */
+function answered(answer: unknown, { name }: InputDefinition, option: 'key' | 'time'): unknown {
+  if (!(answer instanceof Promise)) return answer;
+  answer.catch(() => {});
+  throw new TypeError(
+    `The ${option} of "${name}" returned a promise. Do what must be awaited in decode or the schema.`,
+  );
+}
+
+function checkedTime({ name, maxAheadMs, strict }: InputDefinition, given: unknown, arrivedAt: number): number {
+  const time = parseEventTime(given);
+  if (strict) checkStrictTime(time);
   if (time - arrivedAt <= maxAheadMs) return time;
   const [shown, arrival] = [time, arrivedAt].map((ms) => new Date(ms).toISOString());
   throw new BadValueError(

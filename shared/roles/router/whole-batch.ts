@@ -10,8 +10,8 @@ import { addressRecords } from './address-records.ts';
 import { MAX_CALL_BYTES } from './loads.ts';
 import { readBatch, type Stretch } from './read-batch.ts';
 
-/** How gzip and a KPL aggregate begin in base64. Either may hold far more than its size, or other keys. */
-const PACKED = /^(?:H4s|84ma)/;
+/** How gzip, a KPL aggregate and any zlib header begin in base64. Each may hold far more than its size, or other keys. */
+const PACKED = /^(?:H4s|84ma|[CGKOSWae][A-P])/;
 const BYTES_PER_RECORD = 200;
 
 export interface ShardRecords {
