@@ -1,18 +1,18 @@
-/** 2⁵³ has 16 digits, so JSON without such a run needs no closer look. */
-const LONG_DIGITS = /\d{16}/;
+/** As many as 2⁵³ has. */
+const LONG_DIGITS = 16;
 /** Strings are matched too, so that digits inside them are passed over. */
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^-?\d{16,}$/;
 
 /** The same valid JSON, with each whole number outside ±(2⁵³ − 1) made a string. */
 export function quoteBigIntegers(json: string): string {
-  if (!LONG_DIGITS.test(json)) return json;
+  if (!hasLongDigits(json)) return json;
   return json.replace(STRING_OR_NUMBER, (token) => (isBigInteger(token) ? `"${token}"` : token));
 }
 
 /** The first whole number in valid JSON that would have other digits after it had been a double. */
 export function firstRoundedInteger(json: string): string | undefined {
-  if (!LONG_DIGITS.test(json)) return undefined;
+  if (!hasLongDigits(json)) return undefined;
   for (const [token] of json.matchAll(STRING_OR_NUMBER)) {
     if (isBigInteger(token) && !keepsItsDigits(token)) return token;
   }
@@ -23,6 +23,17 @@ export function firstRoundedInteger(json: string): string | undefined {
 export function keepsItsDigits(numeral: string): boolean {
   const number = Number(numeral);
   return Number.isFinite(number) && significantDigits(String(number)) === significantDigits(numeral);
+}
+
+/** Every value passes through here. Each stretch is read from its end, so that most characters are never looked at. */
+function hasLongDigits(json: string): boolean {
+  for (let start = 0; start + LONG_DIGITS <= json.length; ) {
+    let at = start + LONG_DIGITS - 1;
+    while (at >= start && json.charCodeAt(at) >= 0x30 && json.charCodeAt(at) <= 0x39) at -= 1;
+    if (at < start) return true;
+    start = at + 1;
+  }
+  return false;
 }
 
 function isBigInteger(token: string): boolean {

@@ -28,6 +28,9 @@ const RECORD_SEPARATOR = 0x1e;
 /** A value that lacks a comma looks cut short until it closes, so the scan goes on this far past a likely cut. */
 const LOOKAHEAD_BYTES = 4096;
 
+/** A long line is given out in parts, so that a caller's limits can stop the work before memory runs out. */
+const MAX_TOKENS_HELD = 2000;
+
 type Byte = number | undefined;
 
 const isSpace = (byte: Byte): boolean => byte === 0x20 || byte === 0x09 || byte === 0x0d || byte === RECORD_SEPARATOR;
@@ -44,11 +47,13 @@ const precedesInnerValue = (byte: Byte): boolean => byte === COMMA || byte === C
  * `isLines` says that the bytes are mainly JSON Lines, where a broken line must not take the next one with it.
  */
 export function* splitValues(bytes: Buffer, isLines: boolean): Generator<Piece> {
+  let beginsLine = true;
   for (let at = skip(bytes, 0, isBlank); at < bytes.length; ) {
     const tokens = tokensOfLine(bytes, at, isLines);
-    const pieces = tokens.length > 1 && isProse(bytes, tokens) ? [tokens.reduce(joinAsText)] : tokens;
-    yield* pieces;
-    at = skip(bytes, (pieces.at(-1) as Piece).end, isBlank);
+    yield* beginsLine && tokens.length > 1 && isProse(bytes, tokens) ? [tokens.reduce(joinAsText)] : tokens;
+    at = skip(bytes, (tokens.at(-1) as Token).end, isSpace);
+    beginsLine = endsLine(bytes, at);
+    at = skip(bytes, at, isBlank);
   }
 }
 
@@ -64,7 +69,7 @@ export function isJson(bytes: Buffer, { start, end }: Pick<Piece, 'start' | 'end
 /** Up to the first line end that is outside every value. */
 function tokensOfLine(bytes: Buffer, start: number, isLines: boolean): Token[] {
   const tokens: Token[] = [];
-  for (let at = start; !endsLine(bytes, at); ) {
+  for (let at = start; !endsLine(bytes, at) && tokens.length < MAX_TOKENS_HELD; ) {
     let token = opens(bytes[at]) ? bracketedAt(bytes, at, isLines) : scalarAt(bytes, at, isLines);
     const next = skip(bytes, token.end, isSpace);
     const standsAlone = endsLine(bytes, next) || opens(bytes[next]);
@@ -149,7 +154,7 @@ function scanBrackets(bytes: Buffer, start: number): Token {
     if (byte === LINE_FEED) {
       isIndented ||= isSpace(bytes[at + 1]) && bytes[at + 1] !== 0x0d;
       // Each broken line starts a scan of its own, so these bounds keep many of them from costing their square.
-      limit = Math.min(limit, open.length > 2 * MAX_NESTING ? at : start + 2 * MAX_INPUT_VALUE_BYTES);
+      limit = Math.min(limit, open.length > MAX_NESTING ? at : start + 2 * MAX_INPUT_VALUE_BYTES);
     }
     if (isBlank(byte)) continue;
     if (at > start && !closes(byte)) {

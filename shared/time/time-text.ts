@@ -68,6 +68,9 @@ export function readsAsDate(digits: string): boolean {
 
 /** Nothing if the text is in no form that settles the instant. */
 export function fieldsOf(text: string): TimeFields | undefined {
+  // Nearly every time is plain ISO 8601, so that is tried before any tidying.
+  const iso = FORMS[0]?.exec(text)?.groups;
+  if (iso) return iso;
   // Some forms pad the day with a space, and Java and browsers put a narrow one before PM.
   const spaced = text.replace(/\s{2,}|[\u00a0\u202f]/g, ' ').replace('\u2212', '-');
   for (const form of FORMS) {
@@ -81,7 +84,7 @@ export function fieldsOf(text: string): TimeFields | undefined {
 export function instantOf(fields: TimeFields): number | undefined {
   const { year = '', month = '', day = '', minute = '00', second = '00', fraction = '' } = fields;
   const { sign, hours = '0', minutes = '0' } = fields;
-  const date = `${fullYear(year)}-${twoDigits(monthNumber(month))}-${twoDigits(Number(day))}`;
+  const date = `${fullYear(year)}-${twoDigits(monthNumber(month))}-${twoDigits(day)}`;
   const milliseconds = fraction.padEnd(3, '0').slice(0, 3);
   const local = Date.parse(`${date}T${twoDigits(hourOf(fields))}:${minute}:${second}.${milliseconds}Z`);
   // Date.parse rolls 30 February over into March.
@@ -96,16 +99,18 @@ function fullYear(year: string): string {
   return `${Number(year) < 50 ? 20 : 19}${year}`;
 }
 
-function monthNumber(month: string): number {
-  return Number(month) || MONTH_NAMES.findIndex((name) => name.startsWith(month.toLowerCase())) + 1;
+function monthNumber(month: string): string {
+  if (!Number.isNaN(Number(month))) return month;
+  return String(MONTH_NAMES.findIndex((name) => name.startsWith(month.toLowerCase())) + 1);
 }
 
-function hourOf({ hour = '0', half }: TimeFields): number {
-  if (half === undefined) return Number(hour);
-  if (Number(hour) > 12) return Number.NaN;
-  return (Number(hour) % 12) + (half.toUpperCase() === 'PM' ? 12 : 0);
+/** An hour such as 13 PM is given back in a form that no time has. */
+function hourOf({ hour = '00', half }: TimeFields): string {
+  if (half === undefined) return hour;
+  if (Number(hour) > 12) return hour + half;
+  return String((Number(hour) % 12) + (half.toUpperCase() === 'PM' ? 12 : 0));
 }
 
-function twoDigits(number: number): string {
-  return String(number).padStart(2, '0');
+function twoDigits(digits: string): string {
+  return digits.padStart(2, '0');
 }
