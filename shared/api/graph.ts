@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
+import { MAX_TIMEOUT_MS } from '../formats/limits.ts';
 import type { Grouper } from '../plan/groupers.ts';
 import { checkName } from './checks.ts';
 import type { Context, Handler } from './context.ts';
@@ -73,6 +74,10 @@ export const GRAPH = Symbol.for('millrace.graph');
 export function graphOf(job: unknown): JobGraph {
   if (typeof job === 'object' && job !== null && GRAPH in job) return job[GRAPH] as JobGraph;
   throw new DefinitionError(`Expected a job but got ${show(job)}. End the handler module with "export default job".`);
+}
+
+export function timeoutOf({ timeoutMs }: JobGraph): number {
+  return timeoutMs ?? MAX_TIMEOUT_MS;
 }
 
 /** Inputs, shuffles and outputs share one set of names, since each stands for a stream. */

@@ -137,7 +137,7 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
     grouper,
     halts: checkChoice(onError, ['dead-letter', 'halt'], `${owner}: onError`) === 'halt',
     strict: strict === undefined ? undefined : checkChoice(strict, [true, false], `${owner}: strict`),
-    timeoutMs: timeout === undefined ? undefined : timeoutOf(timeout, owner),
+    timeoutMs: timeout === undefined ? undefined : checkedTimeout(timeout, owner),
     nodes: [],
     inputs: new Map(),
     outputs: new Map(),
@@ -147,7 +147,7 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
   };
 }
 
-function timeoutOf(timeout: Duration, owner: string): number {
+function checkedTimeout(timeout: Duration, owner: string): number {
   const ms = positiveDuration(timeout, `${owner}: timeout`);
   if (ms <= MAX_TIMEOUT_MS) return ms;
   throw new DefinitionError(

@@ -36,16 +36,20 @@ export class Isolator {
     this.#toSkip = undefined;
   }
 
-  /** Says what is to become of an attempt, or ends the turn before it. */
-  admit(attempt: Attempt): 'run' | 'skip' | PoisonPill {
+  /** Ends the turn before an attempt that may not run in the mode `alone`. */
+  stopBefore(attempt: Attempt): void {
+    if (this.#isolation?.mode?.kind !== 'alone') return;
+    const { id } = attempt.origin.facts;
+    if (this.#isolation.mode.ids.includes(id) || this.#isolation.pills.some((pill) => pill.id === id)) return;
+    throw new Interruption({ kind: 'next', suspect: suspectOf(attempt, ANY_STEP) });
+  }
+
+  /** Says what is to become of the value with this id. */
+  admit(id: string): 'run' | 'skip' | PoisonPill {
     if (this.#isolation === undefined) return 'run';
     const { mode, pills } = this.#isolation;
-    const { id } = attempt.origin.facts;
     const pill = pills.find((other) => other.id === id);
     if (pill) return pill;
-    if (mode?.kind === 'alone' && !mode.ids.includes(id)) {
-      throw new Interruption({ kind: 'next', suspect: suspectOf(attempt, ANY_STEP) });
-    }
     if (mode?.kind === 'canary' && mode.suspect.id === id) this.#toSkip = mode.skip;
     if (this.#toSkip) {
       this.#toSkip--;

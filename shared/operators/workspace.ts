@@ -33,7 +33,7 @@ const MAX_MESSAGE_LENGTH = 2000;
 const UNQUOTED: Partial<Record<DeadLetterReason, string>> = {
   decode: 'It could not be decoded.',
   schema: 'It, or a value emitted for it, does not fit its schema.',
-  time: 'Its time is missing, unreadable or too far ahead.',
+  time: 'Its time is missing, unreadable, too far ahead or before 1973.',
 };
 
 /** All that user code can change in one task, and the means to undo it. */
@@ -98,7 +98,8 @@ export class Workspace implements StateHost, SharedHost {
     const attempt: Attempt = { origin, partition, clocks, turn, status: 'running' };
     const missingAwait = missingAwaits.faultOf(origin.facts.id, turn);
     if (missingAwait !== undefined) return this.reject(origin, 'handler', missingAwait);
-    const admission = isolator.admit(attempt);
+    isolator.stopBefore(attempt);
+    const admission = isolator.admit(origin.facts.id);
     if (admission === 'skip') return;
     if (admission !== 'run') return this.#rejectPill(origin, admission);
 

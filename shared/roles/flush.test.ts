@@ -240,6 +240,29 @@ describe('flush', () => {
     expect([...ticks]).toEqual(expected);
   });
 
+  it('logs the failures of every round, and not only those of the last', async () => {
+    const { world } = await start(counting(), { flushEveryMs: 20 * SECOND });
+    let now = 0;
+    const logged = [];
+    const invoke = async () => {
+      if (now < 40 * SECOND) throw new Error(`It failed at ${now}.`);
+      return { status: 'done', report: { probes: [], senders: [] } };
+    };
+    const sleep = async (ms) => {
+      now += ms;
+    };
+    const flush = new Flush(world.provision(graphOf(counting())), {
+      clock: { now: () => now, sleep },
+      log: { error: (_message, { reason }) => logged.push(reason) },
+      metrics: world.metrics,
+      functions: { invoke },
+    });
+
+    await flush.handle({}, { remainingMs: () => 180_000 });
+
+    expect([...new Set(logged)]).toEqual(['It failed at 0.', 'It failed at 20000.']);
+  });
+
   // Found by the simulator.
   it('proves a shard for a group that comes to it a generation behind another', async () => {
     const run = await start(counting({}, 2));

@@ -120,8 +120,8 @@ export class PoisonSearch {
 
 function timedOut(limitMs: number): Failure {
   return {
-    what: `timed out, as its handlers took longer than the timeout of ${limitMs} ms`,
-    fix: "Check the services that they call and the promises that they await, or raise the job's timeout",
+    what: `timed out, as the job's code took longer than the timeout of ${limitMs} ms`,
+    fix: "Check the services that it calls and the promises that it awaits, or raise the job's timeout",
   };
 }
 

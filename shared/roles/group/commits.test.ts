@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, it, vi } from 'vitest';
+import { systemWatchdog } from '../../adapters/watchdog.ts';
 import { graphOf } from '../../api/graph.ts';
 import { allInOne, defineJob } from '../../api/index.ts';
 import { kinesisEvent } from '../../deploy/mapping.ts';
@@ -15,7 +16,7 @@ function byHand(run, job) {
   const graph = graphOf(job);
   const deployment = world.provision(graph);
   const clock = { now: () => world.time, sleep: async () => undefined };
-  const ports = { ...world, clock, metrics: world.metrics };
+  const ports = { ...world, clock, watchdog: systemWatchdog, metrics: world.metrics };
   world.mappings.get('payments').isEnabled = false;
   return {
     sandbox: () => new Group({ graph, deployment, name: 'p0', ports }),

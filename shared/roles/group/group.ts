@@ -1,7 +1,6 @@
 import { messageOf } from '../../api/errors.ts';
-import type { JobGraph } from '../../api/graph.ts';
+import { timeoutOf } from '../../api/graph.ts';
 import type { GroupReply, GroupRequest, TurnCall } from '../../formats/calls.ts';
-import { MAX_TIMEOUT_MS } from '../../formats/limits.ts';
 import { VERSIONS } from '../../formats/versions.ts';
 import { readControl } from '../../log/control.ts';
 import { Supervisor } from '../../operators/supervisor.ts';
@@ -85,7 +84,9 @@ export class Group {
       sentFrames: false,
     };
     const isSlow = (): boolean => deadline.remainingMs() < totalMs * (1 - SPENT_READING);
-    const calls = request.kind === 'batch' ? await routeWholeBatch(graph, deployment.plan, request, isSlow) : [request];
+    const reading = { watchdog: ports.watchdog, limitMs: Math.min(timeoutOf(graph), totalMs * SPENT_READING), isSlow };
+    const calls =
+      request.kind === 'batch' ? await routeWholeBatch(graph, deployment.plan, request, reading) : [request];
     let reply: GroupReply = { status: 'more' };
     for (const call of calls ?? []) {
       reply = await this.#answer(call, request.epoch ?? 0, invocation);
@@ -120,8 +121,4 @@ export class Group {
     }
     return GroupEpoch.open(this.#setting, control);
   }
-}
-
-function timeoutOf({ timeoutMs }: JobGraph): number {
-  return timeoutMs ?? MAX_TIMEOUT_MS;
 }

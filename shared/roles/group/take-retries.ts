@@ -1,7 +1,9 @@
 import type { JobGraph } from '../../api/graph.ts';
+import type { InputDefinition } from '../../api/inputs.ts';
 import { EVERY_PARTITION, type RedriveCall, type Retry } from '../../formats/calls.ts';
-import { bytesOf, DEAD_LETTERS, REDRIVEN } from '../../formats/dead-letter.ts';
+import { bytesOf, DEAD_LETTERS, type OriginFacts, REDRIVEN } from '../../formats/dead-letter.ts';
 import { REMOVED } from '../../formats/entries.ts';
+import { ANY_STEP } from '../../formats/isolation.ts';
 import { applySchema } from '../../formats/schema.ts';
 import { decodeAgain, valueIn } from '../../records/decode.ts';
 import { BEGINNING } from '../../time/times.ts';
@@ -50,16 +52,22 @@ async function handleAgain(
   const id = partition === EVERY_PARTITION ? `${facts.id}/${workspace.task}` : facts.id;
   const origin = { isBroadcast: input?.broadcast, lateHint: 'redriven' as const, facts: { ...facts, id } };
   if (rejected) return workspace.reject(origin, rejected.reason, rejected.message);
+  // Inputs, shuffles and outputs share one set of names.
+  const sink = graph.outputs.get(name);
   await workspace.attempt(origin, async () => {
-    const entries = facts.encoded && input && (await decodeAgain(input, bytesOf(facts)));
-    const decoded = entries ? valueIn(entries[facts.index ?? 0]) : JSON.parse(facts.text ?? '');
-    const element = {
-      key,
-      time,
-      id,
-      laneWatermark: BEGINNING,
-      value: await applySchema(input?.schema, decoded, 'The value'),
-    };
+    const { outbox, supervisor } = workspace.around;
+    if (sink) {
+      outbox.addOutput(sink, { output: name, partition: workspace.partition, id, key, time, json: facts.text ?? '' });
+      return;
+    }
+    const value = await supervisor.limit.run(ANY_STEP, () => keptValue(facts, input));
+    const element = { key, time, id, laneWatermark: BEGINNING, value };
     await (firedBy === undefined ? flow.enter(name, element) : flow.refire(firedBy, element));
   });
+}
+
+async function keptValue(facts: OriginFacts, input: InputDefinition | undefined): Promise<unknown> {
+  const entries = facts.encoded && input && (await decodeAgain(input, bytesOf(facts)));
+  const decoded = entries ? valueIn(entries[facts.index ?? 0]) : JSON.parse(facts.text ?? '');
+  return applySchema(input?.schema, decoded, 'The value');
 }

@@ -6,7 +6,7 @@ import type { Plan } from '../../plan/plan.ts';
 import type { KinesisRecord } from '../../ports/events.ts';
 import { BEGINNING } from '../../time/times.ts';
 import { Parcel, type Progress } from './parcel.ts';
-import { arrivalOf, type BatchValue, type Stretch } from './read-batch.ts';
+import { arrivalOf, type BatchValue, type Stretch } from './stretch-reader.ts';
 
 export type CallsByGroup<Call> = ReadonlyMap<string, readonly Call[]>;
 

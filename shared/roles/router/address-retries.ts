@@ -1,4 +1,4 @@
-import type { JobGraph } from '../../api/graph.ts';
+import { type JobGraph, timeoutOf } from '../../api/graph.ts';
 import type { InputDefinition } from '../../api/inputs.ts';
 import { EVERY_PARTITION, type RedriveCall, type Retry } from '../../formats/calls.ts';
 import {
@@ -11,9 +11,11 @@ import {
 import { partitionOf } from '../../plan/partitions.ts';
 import { groupsByPartition } from '../../plan/placement.ts';
 import type { Plan } from '../../plan/plan.ts';
+import type { Ports } from '../../ports/index.ts';
 import type { CallsByGroup } from './address-records.ts';
 import { loadsOf } from './loads.ts';
-import { place, type ReadValue, readRecord } from './read-batch.ts';
+import { decode, place, type ReadValue, type UserRecord } from './read-value.ts';
+import { runTimed, type Steps, TIMED_OUT } from './timed-steps.ts';
 
 type Addressed = readonly [group: string, retry: Retry];
 
@@ -22,18 +24,23 @@ export async function addressRetries(
   graph: JobGraph,
   plan: Plan,
   letters: readonly HeldLetter[],
-  now: number,
+  { clock, watchdog }: Pick<Ports, 'clock' | 'watchdog'>,
 ): Promise<CallsByGroup<RedriveCall>> {
   const addressed: Addressed[] = [];
   for (const held of letters) {
-    const { input: name, firedBy } = held.letter;
-    const isKnown =
-      plan.inputs.some((input) => input.name === name) && plan.groups.some((group) => group.name === held.group);
-    if (!isKnown) {
-      throw new Error(`The job no longer has the input or group of dead letter ${held.letter.id}. Delete it.`);
+    const { letter } = held;
+    const declared = letter.reason === 'sink' ? plan.outputs : plan.inputs;
+    if (!declared.some(({ name }) => name === letter.input) || !plan.groups.some(({ name }) => name === held.group)) {
+      throw new Error(`The job no longer has the input, sink or group of dead letter ${letter.id}. Delete it.`);
     }
-    const input = firedBy === undefined ? graph.inputs.get(name) : undefined;
-    addressed.push(...(input ? await fromRecord(plan, input, held, now) : [fromWithin(graph, plan, held)]));
+    const input = letter.firedBy === undefined ? graph.inputs.get(letter.input) : undefined;
+    if (input === undefined) {
+      addressed.push(fromWithin(graph, plan, held));
+      continue;
+    }
+    const reading = reread(input, letter, input.time ? clock.now() : letter.time);
+    const values = await runTimed(watchdog, timeoutOf(graph), reading);
+    addressed.push(...(values === TIMED_OUT ? [stillTimingOut(held)] : fromRecord(plan, input, held, values)));
   }
   const loads = loadsOf(addressed, (retry) => Buffer.byteLength(JSON.stringify(retry)));
   const callOf = (retries: Retry[]): RedriveCall => ({ kind: 'redrive', retries, discards: [] });
@@ -50,18 +57,22 @@ export function addressDiscards(plan: Plan, letters: readonly HeldLetter[]): Cal
   return calls;
 }
 
-/** A shuffled value or a firing keeps its key and time, and so its partition. */
+/** A shuffled value, a firing or a value for a sink keeps its key and time, and so its partition. */
 function fromWithin(graph: JobGraph, plan: Plan, { group, partition, ref, letter }: HeldLetter): Addressed {
   const isTimer = graph.states.get(letter.firedBy ?? '')?.kind === 'timer';
   const holder = isTimer ? undefined : groupsByPartition(plan, letter.input)[partition];
   return [holder ?? group, { marker: ref, partition, value: factsOf(letter) }];
 }
 
-async function fromRecord(plan: Plan, input: InputDefinition, held: HeldLetter, now: number): Promise<Addressed[]> {
+function stillTimingOut({ group, partition, ref, letter }: HeldLetter): Addressed {
+  const message = "It timed out in its input's decode, schema, time or key. Fix that, then redrive it again.";
+  return [group, { marker: `${ref}/0`, partition, value: factsOf(letter), rejected: { reason: 'handler', message } }];
+}
+
+function fromRecord(plan: Plan, input: InputDefinition, held: HeldLetter, values: readonly ReadValue[]): Addressed[] {
   const { letter } = held;
   const { text: _text, base64: _base64, encoded: _encoded, index: _index, ...facts } = factsOf(letter);
   const wasInATask = letter.id.endsWith(`/${letter.task}`);
-  const values = await reread(input, letter, input.time ? now : letter.time);
   return values.flatMap(({ key, time, content, index, rejected }, at): Addressed[] => {
     const payload = typeof content === 'string' ? { text: content } : encodedPayload(content, index);
     const value = {
@@ -80,20 +91,35 @@ async function fromRecord(plan: Plan, input: InputDefinition, held: HeldLetter, 
   });
 }
 
-async function reread(input: InputDefinition, letter: DeadLetter, arrivedAt: number): Promise<ReadValue[]> {
+function* reread(input: InputDefinition, letter: DeadLetter, arrivedAt: number): Steps<ReadValue[]> {
   const record = { partitionKey: letter.key, arrivedAt };
   if (letter.encoded) {
-    const values = await readRecord(input, { ...record, data: bytesOf(letter) });
+    const values = yield* readRecord(input, { ...record, data: bytesOf(letter) });
     const meant = letter.index === undefined ? undefined : values[letter.index];
     return meant ? [meant] : values;
   }
   const content = letter.text ?? '';
   // The text has the digits that the producer sent, and the input may since have come to keep or refuse long ones.
   if (input.decode === undefined && (input.strict || input.bigIntegers)) {
-    const values = await readRecord(input, { ...record, data: Buffer.from(content) });
+    const values = yield* readRecord(input, { ...record, data: Buffer.from(content) });
     return values.map((value) => (value.rejected ? { ...value, time: letter.time } : value));
   }
-  return [{ key: letter.key, time: letter.time, content, ...(await place(input, record, JSON.parse(content))) }];
+  return [
+    { key: letter.key, time: letter.time, content, ...(yield* settled(place(input, record, JSON.parse(content)))) },
+  ];
+}
+
+function* readRecord(input: InputDefinition, record: UserRecord): Steps<ReadValue[]> {
+  const values: ReadValue[] = [];
+  for (const { value, content, index, rejected } of yield* settled(decode(input, record.data))) {
+    const read = rejected ? { rejected } : yield* settled(place(input, record, value));
+    values.push({ key: record.partitionKey ?? '', time: record.arrivedAt, content, index, ...read });
+  }
+  return values;
+}
+
+function* settled<T>(result: T | Promise<T>): Steps<T> {
+  return result instanceof Promise ? ((yield result) as T) : result;
 }
 
 function factsOf({ reason: _reason, message: _message, at: _at, task: _task, ...facts }: DeadLetter): OriginFacts {

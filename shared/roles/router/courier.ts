@@ -1,4 +1,4 @@
-import type { JobGraph } from '../../api/graph.ts';
+import { type JobGraph, timeoutOf } from '../../api/graph.ts';
 import type { InputDefinition } from '../../api/inputs.ts';
 import type { Deployment } from '../../deploy/wiring.ts';
 import type { Done, GroupCall, RecordsCall, TaskCursor, Wait } from '../../formats/calls.ts';
@@ -16,11 +16,12 @@ import { GroupCaller } from '../group-caller.ts';
 import { addressRecords, type CallsByGroup } from './address-records.ts';
 import { KeyGuard } from './key-guard.ts';
 import { Parcel } from './parcel.ts';
-import { readBatch, type Stretch } from './read-batch.ts';
+import { BatchReader } from './read-batch.ts';
+import type { Stretch } from './stretch-reader.ts';
 import { wholeBatch } from './whole-batch.ts';
 
 /** It uses the state table only for a job with regions. */
-export type RouterPorts = Pick<Ports, 'streams' | 'state' | 'functions' | 'clock' | 'random'>;
+export type RouterPorts = Pick<Ports, 'streams' | 'state' | 'functions' | 'clock' | 'random' | 'watchdog'>;
 
 /** `epoch` is as in a `GroupCall`. */
 export interface Errand {
@@ -35,6 +36,7 @@ export class Courier {
   readonly #sources: Sources;
   readonly #groups: GroupCaller;
   readonly #guard: KeyGuard;
+  readonly #reader: BatchReader;
   readonly #listings = new Map<string, readonly Shard[]>();
   /** The groups that are being ticked towards their bootstrap tips, so that those who wait share one call. */
   readonly #nudging = new Map<string, Promise<unknown>>();
@@ -45,6 +47,7 @@ export class Courier {
     this.#sources = sourcesOf(deployment, ports);
     this.#groups = new GroupCaller(deployment, ports);
     this.#guard = new KeyGuard(deployment, ports.streams);
+    this.#reader = new BatchReader(ports.watchdog, timeoutOf(graph));
   }
 
   async route(name: string, lane: string, { records, after }: LaneRun, errand: Errand): Promise<void> {
@@ -53,7 +56,8 @@ export class Courier {
     const shard = feedsEverywhere(input) ? undefined : await this.#describe(name, lane);
     const partitions = Array.from({ length: plan.partitions }, (_, partition) => partition);
     const fed = partitions.filter((partition) => shard === undefined || canFeed(plan, input, shard, partition));
-    const read = (some: readonly KinesisRecord[]): AsyncIterable<Stretch> => readBatch(definition, some);
+    const read = (some: readonly KinesisRecord[]): AsyncIterable<Stretch> =>
+      this.#reader.read({ input: definition, shard: lane, records: some }, errand.deadline);
     const cursors = (): Promise<TaskCursor[]> => this.#cursorsIn(name, lane, errand);
     const levelBefore = await this.#guard.admit({ input: definition, shard: lane, records, after, cursors, read });
     const whole = wholeBatch(plan, { input: definition, shard: lane, records, fed });

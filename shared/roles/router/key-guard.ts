@@ -9,7 +9,7 @@ import type { KinesisRecord } from '../../ports/events.ts';
 import type { ReadFrom, Streams } from '../../ports/streams.ts';
 import type { LaneRun } from '../../regions/copies.ts';
 import { compareSequences, covers, digestWith } from '../../time/position.ts';
-import type { Stretch } from './read-batch.ts';
+import type { Stretch } from './stretch-reader.ts';
 
 export interface GuardedBatch extends LaneRun {
   readonly input: InputDefinition;

@@ -1,7 +1,7 @@
 import type { Reached, RecordsCall, RoutedRecord, Unusual } from '../../formats/calls.ts';
 import type { AheadRecord } from '../../formats/progress.ts';
 import { MAX_CALL_BYTES } from './loads.ts';
-import type { BatchValue } from './read-batch.ts';
+import type { BatchValue } from './stretch-reader.ts';
 
 /** How far a batch has moved its shard's time. */
 export type Progress = Pick<Reached, 'greatest' | 'ahead'>;

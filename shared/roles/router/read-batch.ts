@@ -1,202 +1,87 @@
-import { isRetryable, messageOf } from '../../api/errors.ts';
 import type { InputDefinition } from '../../api/inputs.ts';
-import type { Unusual } from '../../formats/calls.ts';
-import { jsonProblem } from '../../formats/json.ts';
-import { BadValueError, type DeadLetterReason, MAX_INPUT_VALUE_BYTES, toKey } from '../../formats/limits.ts';
-import { applySchema } from '../../formats/schema.ts';
+import type { Finding } from '../../formats/isolation.ts';
+import { laneId } from '../../formats/progress.ts';
+import { Interruption } from '../../operators/attempt.ts';
+import { Isolator } from '../../operators/isolator.ts';
 import type { KinesisRecord } from '../../ports/events.ts';
-import { deaggregate } from '../../records/deaggregate.ts';
-import { type Entry, entriesOf } from '../../records/decode.ts';
-import { type Numbered, SubSequences } from '../../records/sub-sequences.ts';
-import { checkStrictTime, parseEventTime } from '../../time/event-time.ts';
+import type { Deadline } from '../../ports/functions.ts';
+import type { Watchdog } from '../../ports/watchdog.ts';
+import { compareSequences } from '../../time/position.ts';
+import { PoisonSearch } from '../poison-search.ts';
+import { type Stretch, StretchReader } from './stretch-reader.ts';
+import { runTimed, TIMED_OUT } from './timed-steps.ts';
 
-/** What a producer sent: a Kinesis record, or one out of an aggregate. */
-export interface UserRecord {
-  readonly partitionKey: string | undefined;
-  readonly arrivedAt: number;
-  readonly data: Buffer;
-}
-
-/** One value, keyed and timed. If it was rejected first, it has its record's partition key and arrival time. */
-export interface ReadValue extends Pick<Unusual, 'index' | 'rejected'> {
-  readonly key: string;
-  readonly time: number;
-  /** Its JSON, or else the bytes that it comes from. */
-  readonly content: string | Buffer;
-  /** What that decodes to. It has been through the schema if the input has a `key` or a `time`. */
-  readonly value?: unknown;
-}
-
-export interface BatchValue extends ReadValue {
-  readonly sequence: string;
-  readonly subSequence: number;
-  readonly arrivedAt: number;
-}
-
-type Decoded = Omit<ReadValue, 'key' | 'time'> & Numbered;
-
-/** A value's key and time, or why it has none. */
-type Placed = Partial<Pick<ReadValue, 'key' | 'time' | 'value' | 'rejected'>>;
-
-/** Some of a batch's records, in order, with their values. */
-export interface Stretch {
+export interface ShardRead {
+  readonly input: InputDefinition;
+  readonly shard: string;
   readonly records: readonly KinesisRecord[];
-  readonly values: readonly BatchValue[];
 }
 
-interface ReadOptions {
-  readonly keepsValues?: boolean;
-  /** Ends a stretch early. */
-  readonly isSlow?: () => boolean;
+interface Search {
+  readonly poison: PoisonSearch;
+  /** The last record that has timed out. The search is kept for as long as batches may bring that again. */
+  readonly through: string;
 }
 
-/** A batch may decompress to far more than the router's memory, so it is routed in stretches of about this much. */
-const STRETCH_BYTES = 24 * 1024 * 1024;
-const BYTES_PER_VALUE = 200;
+/** Reads batches for a router. A value whose `decode`, `schema`, `time` or `key` never returns is a poison pill too. */
+export class BatchReader {
+  readonly #watchdog: Watchdog;
+  readonly #limitMs: number;
+  readonly #searches = new Map<string, Search>();
+  /** The lanes whose last value was a pill that had no canary to be compared with. */
+  readonly #afterUncomparedPill = new Set<string>();
 
-export async function* readBatch(
-  input: InputDefinition,
-  records: readonly KinesisRecord[],
-  { keepsValues = false, isSlow }: ReadOptions = {},
-): AsyncGenerator<Stretch> {
-  let values: BatchValue[] = [];
-  let from = 0;
-  let held = 0;
-  for (let at = 0; at < records.length; at++) {
-    const kinesis = records[at] as KinesisRecord;
-    const { sequenceNumber: sequence } = kinesis;
-    const arrivedAt = arrivalOf(kinesis);
-    const bytes = Buffer.from(kinesis.data, 'base64');
-    const aggregated = deaggregate(bytes);
-    const subSequences = new SubSequences(aggregated !== undefined);
-    for (const { partitionKey, data } of aggregated ?? [{ partitionKey: kinesis.partitionKey, data: bytes }]) {
-      const decoding = decode(input, data);
-      for (const decoded of decoding instanceof Promise ? await decoding : decoding) {
-        const subSequence = subSequences.next(decoded);
-        const placing = decoded.rejected ? decoded : place(input, { partitionKey, arrivedAt }, decoded.value);
-        const placed: Placed = placing instanceof Promise ? await placing : placing;
-        const { content, index } = decoded;
-        const { key = partitionKey ?? '', time = arrivedAt, rejected } = placed;
-        const value = keepsValues ? placed.value : undefined;
-        values.push({ key, time, content, value, index, rejected, sequence, subSequence, arrivedAt });
-        held += BYTES_PER_VALUE + (typeof content === 'string' ? content.length : 0);
+  constructor(watchdog: Watchdog, limitMs: number) {
+    this.#watchdog = watchdog;
+    this.#limitMs = limitMs;
+  }
+
+  async *read(batch: ShardRead, deadline: Deadline): AsyncGenerator<Stretch> {
+    const lane = laneId(batch.input.name, batch.shard);
+    const search = this.#searches.get(lane);
+    if (search && compareSequences(batch.records[0]?.sequenceNumber ?? '', search.through) > 0) {
+      this.#searches.delete(lane);
+      if (search.poison.isolation.pills.at(-1)?.isUncompared) this.#afterUncomparedPill.add(lane);
+    }
+    for (let rest = batch.records; rest.length > 0; ) {
+      const stretch = await this.#readStretch(lane, { ...batch, records: rest }, deadline);
+      if (stretch.values.some(({ rejected }) => !rejected)) this.#afterUncomparedPill.delete(lane);
+      yield stretch;
+      rest = rest.slice(stretch.records.length);
+    }
+  }
+
+  async #readStretch(lane: string, { input, shard, records }: ShardRead, deadline: Deadline): Promise<Stretch> {
+    const reader = new StretchReader(input, records, this.#watchdog, {});
+    for (;;) {
+      const search = this.#searches.get(lane) ?? { poison: new PoisonSearch(), through: '' };
+      const isolator = this.#searches.has(lane) ? new Isolator(search.poison.isolation) : undefined;
+      const result = await runTimed(this.#watchdog, this.#limitMs, reader.steps(isolator)).catch(findingOrThrow);
+      if (result === TIMED_OUT && !isolator?.isRehearsal) {
+        const { stepId: id, step, sequence } = reader;
+        const name = `record ${sequence} in ${shard} of input "${input.name}"`;
+        const suspect = { id, name, step, followsUncomparedPill: this.#afterUncomparedPill.has(lane) };
+        this.#searches.set(lane, { ...search, through: sequence });
+        search.poison.onFinding({ kind: 'timed-out', suspect, limitMs: this.#limitMs });
+      } else if (isolator?.isRehearsal) {
+        search.poison.onFinding(canaryOf(result));
+      } else {
+        return result as Stretch;
+      }
+      // The search is kept in this sandbox's memory, which its own time-out would end.
+      if (deadline.remainingMs() < 2 * this.#limitMs) {
+        throw new Error(`The batch is not read, because ${search.poison.progress}. It will be tried again.`);
       }
     }
-    if (held < STRETCH_BYTES && at + 1 < records.length && !isSlow?.()) continue;
-    yield { records: records.slice(from, at + 1), values };
-    [values, from, held] = [[], at + 1, 0];
   }
 }
 
-export function arrivalOf({ approximateArrivalTimestamp }: KinesisRecord): number {
-  return Math.round(approximateArrivalTimestamp * 1000);
+function findingOrThrow(error: unknown): Finding {
+  if (error instanceof Interruption && error.finding) return error.finding;
+  throw error;
 }
 
-export async function readRecord(input: InputDefinition, record: UserRecord): Promise<ReadValue[]> {
-  const values: ReadValue[] = [];
-  for (const { value, content, index, rejected } of await decode(input, record.data)) {
-    const read = rejected ? { rejected } : await place(input, record, value);
-    values.push({ key: record.partitionKey ?? '', time: record.arrivedAt, content, index, ...read });
-  }
-  return values;
-}
-
-/** In a promise only if the decoder is async. Only a `RetryableError` is thrown. */
-function decode(input: InputDefinition, data: Buffer): Decoded[] | Promise<Decoded[]> {
-  try {
-    const entries = entriesOf(input, data);
-    if (!(entries instanceof Promise)) return withContents(entries, data);
-    return entries.then((settled) => withContents(settled, data)).catch((error) => undecoded(error, data));
-  } catch (error) {
-    return undecoded(error, data);
-  }
-}
-
-function undecoded(error: unknown, data: Buffer): Decoded[] {
-  return [{ content: data, rejected: rejection(error, 'decode') }];
-}
-
-/** A value travels as JSON if it can. Otherwise its record does, and the group decodes that again. */
-function withContents(entries: readonly Entry[], data: Buffer): Decoded[] {
-  return entries.map((entry, index): Decoded => {
-    const { value, lines, isPacked } = entry;
-    if (entry.error) {
-      const rejected = { ...rejection(entry.error, 'decode'), final: entry.isExcerpt };
-      return { content: Buffer.from(entry.bytes), rejected, lines, isPacked };
-    }
-    const json = entry.json ?? travellingJson(value);
-    return { content: json ?? data, index: json === undefined ? index : undefined, value, lines, isPacked };
-  });
-}
-
-function travellingJson(value: unknown): string | undefined {
-  const json = jsonProblem(value) ? undefined : JSON.stringify(value);
-  return json !== undefined && Buffer.byteLength(json) <= MAX_INPUT_VALUE_BYTES ? json : undefined;
-}
-
-/** In a promise only if the schema is async. */
-export function place(
-  input: InputDefinition,
-  record: Omit<UserRecord, 'data'>,
-  decoded: unknown,
-): Placed | Promise<Placed> {
-  // The group applies the schema too, so here it is needed only to feed these two.
-  if (!input.key && !input.time) return placeChecked(input, record, decoded);
-  const refused = (error: unknown): Placed => ({ rejected: rejection(error, 'schema') });
-  try {
-    const checked = applySchema(input.schema, decoded, 'The value');
-    if (input.schema && checked instanceof Promise)
-      return checked.then((value) => placeChecked(input, record, value), refused);
-    return placeChecked(input, record, checked);
-  } catch (error) {
-    return refused(error);
-  }
-}
-
-function placeChecked(
-  input: InputDefinition,
-  { partitionKey, arrivedAt }: Omit<UserRecord, 'data'>,
-  value: unknown,
-): Placed {
-  let reason: DeadLetterReason = 'time';
-  try {
-    const time = input.time ? checkedTime(input, answered(input.time(value), input, 'time'), arrivedAt) : arrivedAt;
-    reason = 'handler';
-    if (input.key) {
-      const key = answered(input.key(value), input, 'key');
-      return { key: toKey(key, `The key of a value of "${input.name}"`), time, value };
-    }
-    if (partitionKey !== undefined) return { key: toKey(partitionKey, 'The partition key'), time, value };
-    throw new BadValueError('decode', `The record has no partition key. Give input "${input.name}" a key function.`);
-  } catch (error) {
-    return { rejected: rejection(error, reason) };
-  }
-}
-
-/** Refuses a promise. Nothing awaits it, so its rejection would otherwise end the process. */
-function answered(answer: unknown, { name }: InputDefinition, option: 'key' | 'time'): unknown {
-  if (!(answer instanceof Promise)) return answer;
-  answer.catch(() => {});
-  throw new TypeError(
-    `The ${option} of "${name}" returned a promise. Do what must be awaited in decode or the schema.`,
-  );
-}
-
-function checkedTime({ name, maxAheadMs, strict }: InputDefinition, given: unknown, arrivedAt: number): number {
-  const time = parseEventTime(given);
-  if (strict) checkStrictTime(time);
-  if (time - arrivedAt <= maxAheadMs) return time;
-  const [shown, arrival] = [time, arrivedAt].map((ms) => new Date(ms).toISOString());
-  throw new BadValueError(
-    'time',
-    `The record's time, ${shown}, is too far past its arrival at ${arrival}. Correct the producer's clock, or raise maxAhead on input "${name}".`,
-  );
-}
-
-const MAX_MESSAGE_LENGTH = 1000;
-
-function rejection(error: unknown, otherwise: DeadLetterReason): NonNullable<Unusual['rejected']> {
-  if (isRetryable(error)) throw error;
-  const reason = error instanceof BadValueError ? error.reason : otherwise;
-  return { reason, message: messageOf(error).slice(0, MAX_MESSAGE_LENGTH) };
+function canaryOf(result: Stretch | Finding | typeof TIMED_OUT): Finding {
+  if (result === TIMED_OUT) return { kind: 'canary', result: 'failed' };
+  return 'kind' in result ? result : { kind: 'canary', result: 'none' };
 }

@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
+import { systemWatchdog } from '../../adapters/watchdog.ts';
 import { graphOf } from '../../api/graph.ts';
 import { count, defineJob, text } from '../../api/index.ts';
 import { kinesisEvent } from '../../deploy/mapping.ts';
@@ -249,7 +250,12 @@ describe('the router', () => {
           return { status: 'done' };
         },
       };
-      const ports = { functions, random: new Seeded(1), clock: { sleep: async (ms) => void sleeps.push(ms) } };
+      const ports = {
+        functions,
+        watchdog: systemWatchdog,
+        random: new Seeded(1),
+        clock: { sleep: async (ms) => void sleeps.push(ms) },
+      };
       const router = new Router(graphOf(job), run.world.provision(graphOf(job)), ports);
       const event = kinesisEvent('events', 'shardId-000000000000', run.world.streams.records('events'));
       const handled = router.handle(event, { remainingMs: () => 60_000 - sleeps.reduce((sum, ms) => sum + ms, 0) });

@@ -83,7 +83,7 @@ export class Router {
   /** A letter is forgotten only once its values are committed, which may be in another group. */
   async #redrive({ letters, discard }: RedriveEvent, deadline: Deadline): Promise<void> {
     const { plan } = this.#deployment;
-    const retries = discard ? new Map() : await addressRetries(this.#graph, plan, letters, this.#ports.clock.now());
+    const retries = discard ? new Map() : await addressRetries(this.#graph, plan, letters, this.#ports);
     await this.#courier.send(retries, { deadline });
     await this.#courier.send(addressDiscards(plan, letters), { deadline });
   }

@@ -1,12 +1,13 @@
 import { gzipSync } from 'node:zlib';
 import { describe, expect, it, vi } from 'vitest';
 import { z } from 'zod';
+import { systemWatchdog } from '../../adapters/watchdog.ts';
 import { graphOf } from '../../api/graph.ts';
 import { defineJob } from '../../api/index.ts';
 import { makePlan } from '../../plan/make-plan.ts';
 import { range, start } from '../../testing/scenario.fixture.ts';
 import { addressRecords } from './address-records.ts';
-import { readBatch } from './read-batch.ts';
+import { BatchReader } from './read-batch.ts';
 import { routeWholeBatch, wholeBatch } from './whole-batch.ts';
 
 function batchOf(contents, { partitions = 1, fed = [0], options = {} } = {}) {
@@ -31,15 +32,16 @@ describe('a whole batch', () => {
       ['é', '{"at":7}\n{\n{"at":"?"}'],
     ];
     const { graph, plan, batch } = batchOf(contents, { options: { time: ({ at }) => at } });
-    const { value: stretch } = await readBatch(batch.input, batch.records).next();
-    const { owners } = addressRecords(plan, plan.inputs[0], { ...stretch, shard: 's', fed: [0], halts: false });
+    const { value: stretch } = await new BatchReader(systemWatchdog, 45_000)
+      .read(batch, { remainingMs: () => 180_000 })
+      .next();
+    const { owners } = addressRecords(plan, batch.input, { ...stretch, shard: 's', fed: [0], halts: false });
 
-    const calls = await routeWholeBatch(
-      graph,
-      plan,
-      JSON.parse(JSON.stringify(wholeBatch(plan, batch).call)),
-      () => false,
-    );
+    const calls = await routeWholeBatch(graph, plan, JSON.parse(JSON.stringify(wholeBatch(plan, batch).call)), {
+      watchdog: systemWatchdog,
+      limitMs: 45_000,
+      isSlow: () => false,
+    });
 
     expect(calls.map(({ parsed: _parsed, ...call }) => call)).toEqual(owners.get('p0'));
     expect(calls[0].records).toHaveLength(5);

@@ -6,9 +6,11 @@ import { partitionOf } from '../../plan/partitions.ts';
 import { groupsByPartition } from '../../plan/placement.ts';
 import type { Plan } from '../../plan/plan.ts';
 import type { KinesisRecord } from '../../ports/events.ts';
+import type { Watchdog } from '../../ports/watchdog.ts';
 import { addressRecords } from './address-records.ts';
 import { MAX_CALL_BYTES } from './loads.ts';
-import { readBatch, type Stretch } from './read-batch.ts';
+import { StretchReader } from './stretch-reader.ts';
+import { runTimed, TIMED_OUT } from './timed-steps.ts';
 
 /** How gzip, a KPL aggregate and any zlib header begin in base64. Each may hold far more than its size, or other keys. */
 const PACKED = /^(?:H4s|84ma|[CGKOSWae][A-P])/;
@@ -20,6 +22,13 @@ export interface ShardRecords {
   readonly records: readonly KinesisRecord[];
   /** The partitions that the shard can feed, in order. */
   readonly fed: readonly number[];
+}
+
+/** How long a group may take to read a batch: `limitMs` for one value, and until `isSlow` for all. */
+export interface ReadingTime {
+  readonly watchdog: Watchdog;
+  readonly limitMs: number;
+  readonly isSlow: () => boolean;
 }
 
 /** The call for a batch that is plainly all for one group. Passing it on unread spares parsing each value twice. */
@@ -50,7 +59,7 @@ export async function routeWholeBatch(
   graph: JobGraph,
   plan: Plan,
   call: BatchCall,
-  isSlow: () => boolean,
+  { watchdog, limitMs, isSlow }: ReadingTime,
 ): Promise<RecordsCall[] | undefined> {
   const { input, shard, fed, after, levelBefore, partitionKeys, arrivals } = call;
   const data = call.data.split(',');
@@ -61,9 +70,9 @@ export async function routeWholeBatch(
     data: data[at] as string,
   }));
   const definition = graph.inputs.get(input) as InputDefinition;
-  const reading = readBatch(definition, records, { keepsValues: true, isSlow });
-  const stretch: Stretch = (await reading.next()).value;
-  if (stretch.records.length < records.length) return undefined;
+  const reader = new StretchReader(definition, records, watchdog, { keepsValues: true, isSlow });
+  const stretch = await runTimed(watchdog, limitMs, reader.steps());
+  if (stretch === TIMED_OUT || stretch.records.length < records.length) return undefined;
   const { owners } = addressRecords(plan, definition, { ...stretch, shard, fed, halts: graph.halts });
   const parsed = stretch.values.map(({ value }) => value);
   return [...owners.values()]
