@@ -13,6 +13,7 @@ import { KeyedSet } from '../state/keyed/set.ts';
 import { type StateUser, StoredState } from '../state/keyed/stored-state.ts';
 import { KeyedValue } from '../state/keyed/value.ts';
 import { Lookahead } from '../state/lookahead.ts';
+import { BEGINNING } from '../time/times.ts';
 import type { JobReader } from './job-reader.ts';
 
 /** A pass over a collection reads this many entries at a time, each lot as of the last commit then. */
@@ -22,7 +23,8 @@ const ENTRIES_PER_READ = 1000;
 export function stateReader(job: JobReader, definition: StateDefinition, givenKey: unknown): object {
   if (definition.kind === 'shared') return sharedReader(job, definition, givenKey);
   const key = toKey(givenKey, `The key to read from state "${definition.name}"`);
-  const user: StateUser = { key, time: 0, checkWrite: () => undefined };
+  // A client has no time of its own, so only the watermark expires what it reads.
+  const user: StateUser = { key, time: BEGINNING, checkWrite: () => undefined };
   const read = <T>(work: (state: StoredState) => Promise<T>): Promise<T> =>
     job.inTask(
       key,

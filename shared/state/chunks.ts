@@ -1,4 +1,5 @@
-import { type Entries, REMOVED } from '../formats/entries.ts';
+import type { Entries } from '../formats/entries.ts';
+import { isWithin, type KeyRange } from '../formats/state-keys.ts';
 
 /** Every entry of a scan before `next`, which is where the scan goes on. It may hold none and still go on. */
 export interface Chunk extends Entries {
@@ -19,11 +20,23 @@ export function partitionPoint<T>(sorted: readonly T[], isBefore: (item: T) => b
   return low;
 }
 
-/** An open end is `undefined`. */
-export function sliceEntries({ keys, values }: Entries, from: string, to: string | undefined): Entries {
+/** The one of some sorted, disjoint ranges that holds a key. */
+export function rangeAt(ranges: readonly KeyRange[], key: string): KeyRange | undefined {
+  const range = ranges[partitionPoint(ranges, ([, to]) => to <= key)];
+  return range && isWithin(key, range) ? range : undefined;
+}
+
+/** An open end is `undefined`. The result has a `next` only if `limit` cut it short. */
+export function sliceEntries(
+  { keys, values }: Entries,
+  from: string,
+  to: string | undefined,
+  limit = keys.length,
+): Chunk {
   const start = partitionPoint(keys, (key) => key < from);
-  const end = to === undefined ? keys.length : partitionPoint(keys, (key) => key < to);
-  return { keys: keys.slice(start, end), values: values.slice(start, end) };
+  const wholeEnd = to === undefined ? keys.length : partitionPoint(keys, (key) => key < to);
+  const end = Math.min(wholeEnd, start + limit);
+  return { keys: keys.slice(start, end), values: values.slice(start, end), next: end < wholeEnd ? keys[end] : undefined };
 }
 
 export function filterChunk(chunk: Chunk, keep: (key: string, value: string) => boolean): Chunk {
@@ -36,10 +49,6 @@ export function filterChunk(chunk: Chunk, keep: (key: string, value: string) => 
     values.push(value);
   });
   return { keys, values, next: chunk.next };
-}
-
-export function withoutRemoved(chunk: Chunk): Chunk {
-  return chunk.values.includes(REMOVED) ? filterChunk(chunk, (_key, value) => value !== REMOVED) : chunk;
 }
 
 /** Merges chunks that start at the same key, newest first, as far as all of them reach. */

@@ -1,7 +1,7 @@
 import type { Run, StoredFile } from '../formats/checkpoint.ts';
 import { type Entries, expiryOf, REMOVED } from '../formats/entries.ts';
 import { type KeyRange, withRange } from '../formats/state-keys.ts';
-import { type Chunk, mergeChunks, partitionPoint } from './chunks.ts';
+import { type Chunk, mergeChunks, NO_ENTRIES, partitionPoint } from './chunks.ts';
 import { FILE_BYTES, FileWriter, type SaveFile } from './file-writer.ts';
 import type { Pages } from './pages.ts';
 import { runChunk } from './runs.ts';
@@ -13,6 +13,8 @@ const SMALL_RUN_BYTES = 16 * 1024;
 /** A smaller file is never moved as it is, lest the checkpoint fill up with them. */
 const MOVABLE_BYTES = FILE_BYTES / 8;
 const MERGED_ENTRIES = 1024;
+/** Every checkpoint lists a file's holes, so a file with more is rewritten though no merge has met it. */
+const MAX_HOLES = 64;
 
 export interface CompactionContext {
   readonly pages: Pages;
@@ -44,7 +46,20 @@ export async function compact(
   for (let level = overgrownLevel(runs); level >= 0 && context.hasTime(); level = overgrownLevel(runs)) {
     runs = await pushDown(context, runs, level);
   }
-  return runs;
+  return withFewHoles(context, runs);
+}
+
+async function withFewHoles(context: CompactionContext, runs: readonly Run[]): Promise<Run[]> {
+  const rewritten: Run[] = [];
+  for (const [level, run] of runs.entries()) {
+    const files: StoredFile[] = [];
+    for (const file of run) {
+      const isDue = (file.holes?.length ?? 0) > MAX_HOLES && context.hasTime();
+      files.push(...(isDue ? await merge(context, NO_ENTRIES, [[file]], runs.slice(level + 1)) : [file]));
+    }
+    rewritten.push(files);
+  }
+  return nonEmpty(rewritten);
 }
 
 function bytesOf(run: Run): number {
@@ -101,7 +116,7 @@ async function pushDown(context: CompactionContext, runs: readonly Run[], level:
   if (!moves && (lower[start - 1]?.bytes ?? MOVABLE_BYTES) < MOVABLE_BYTES) start--;
   const merged = moves
     ? [file]
-    : await merge(context, { keys: [], values: [] }, [[file], lower.slice(start, end)], below);
+    : await merge(context, NO_ENTRIES, [[file], lower.slice(start, end)], below);
   const rebuilt = [...lower.slice(0, start), ...merged, ...lower.slice(end)];
   return nonEmpty([...runs.slice(0, level), upper.filter((other) => other !== file), rebuilt, ...below]);
 }

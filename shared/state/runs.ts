@@ -1,8 +1,7 @@
 import type { Run, StoredFile } from '../formats/checkpoint.ts';
 import { type Entries, REMOVED } from '../formats/entries.ts';
-import { isWithin } from '../formats/state-keys.ts';
 import { keyHash, mayHold } from './bloom.ts';
-import { type Chunk, filterChunk, NO_ENTRIES, partitionPoint, sliceEntries } from './chunks.ts';
+import { type Chunk, filterChunk, NO_ENTRIES, partitionPoint, rangeAt, sliceEntries } from './chunks.ts';
 import { type OpenIndex, type Pages, pageSpan, type Span } from './pages.ts';
 
 const READ_AHEAD_PAGES = 8;
@@ -19,7 +18,7 @@ export interface Lookup {
 }
 
 function inHole(file: StoredFile, key: string): boolean {
-  return file.holes?.some((hole) => isWithin(key, hole)) ?? false;
+  return file.holes !== undefined && rangeAt(file.holes, key) !== undefined;
 }
 
 function pageOf(index: OpenIndex, key: string): number {
@@ -90,14 +89,14 @@ async function pagesToSearch(
   return wanted;
 }
 
-/** At most one page of a run's entries, removals included. An open end is `undefined`. */
-export async function runChunk(pages: Pages, run: Run, from: string, to: string | undefined): Promise<Chunk> {
+/** At most one page of a run's entries, and at most `limit`, removals included. An open end is `undefined`. */
+export async function runChunk(pages: Pages, run: Run, from: string, to: string | undefined, limit?: number): Promise<Chunk> {
   const before = (key: string | undefined): string | undefined =>
     to === undefined || (key ?? to) < to ? key : undefined;
   const place = partitionPoint(run, ({ last }) => last < from);
   const file = run[place];
   if (file === undefined || before(file.first) === undefined) return NO_ENTRIES;
-  const hole = file.holes?.find((range) => isWithin(from < file.first ? file.first : from, range));
+  const hole = file.holes && rangeAt(file.holes, from < file.first ? file.first : from);
   if (hole) return { ...NO_ENTRIES, next: before(hole[1] <= file.last ? hole[1] : run[place + 1]?.first) };
 
   const index = pages.cachedIndex(file) ?? ((await pages.indexes([file]))[0] as OpenIndex);
@@ -110,9 +109,7 @@ export async function runChunk(pages: Pages, run: Run, from: string, to: string 
     const spans = Array.from({ length: ahead.length + 1 }, (_, step) => pageSpan(file, index, page + step));
     entries = (await pages.pages(spans))[0] as Entries;
   }
-  const chunk = {
-    ...sliceEntries(entries, from, to),
-    next: before(index.firstKeys[page + 1] ?? run[place + 1]?.first),
-  };
+  const { keys, values, next } = sliceEntries(entries, from, to, limit);
+  const chunk = { keys, values, next: next ?? before(index.firstKeys[page + 1] ?? run[place + 1]?.first) };
   return file.holes ? filterChunk(chunk, (key) => !inHole(file, key)) : chunk;
 }

@@ -1,16 +1,20 @@
-import sortedBtree from 'sorted-btree';
 import type { Run } from '../formats/checkpoint.ts';
 import { type Entries, REMOVED } from '../formats/entries.ts';
-import { isWithin, type KeyRange } from '../formats/state-keys.ts';
-import { type Chunk, filterChunk, mergeChunks, NO_ENTRIES, withoutRemoved } from './chunks.ts';
+import { type KeyRange, withRange } from '../formats/state-keys.ts';
+import { type SortedMap, sortedMap } from './btree.ts';
+import { type Chunk, filterChunk, mergeChunks, NO_ENTRIES, rangeAt } from './chunks.ts';
+import { DeadRanges, isDead, NO_EXPIRY } from './dead-ranges.ts';
+import { CountedRanges } from './expiry-counts.ts';
 import { SLOT_BYTES } from './journal.ts';
 import type { Pages } from './pages.ts';
 import { runChunk } from './runs.ts';
 
-// The package is CommonJS, and loaders disagree on where its default export lands.
-const BTree = sortedBtree.default ?? sortedBtree;
-
 const CHUNK_ENTRIES = 256;
+/** A chunk ends after this many dead slots, so that the next can skip the rest if they are known. */
+const CHUNK_DEAD_ENTRIES = 32;
+/** What scans have learnt costs far more to learn again than to keep, so this much of it outlives an eviction. */
+const KEPT_SCAN_BYTES = 256 * 1024;
+const NO_RUNS: readonly Run[] = [];
 
 /** A key's current value. `seq` is the commit that wrote it, or 0 if it was read from a file. */
 export interface Slot {
@@ -30,13 +34,18 @@ export interface Cleared {
 export class Segment {
   readonly name: string;
   runs: readonly Run[] = [];
-  /** Unfolded range deletions. They hide what the runs hold; the slots that they covered are already gone. */
-  cleared: readonly Cleared[] = [];
   /** The slots hold every entry: they have seen each write since the segment was empty, and none has been evicted. */
   isWhole = true;
+  /** Rises with each change to the contents. */
+  version = 0;
+  readonly counted = new CountedRanges();
+  readonly #dead = new DeadRanges();
   readonly #slots = new Map<string, Slot>();
+  #cleared: readonly Cleared[] = [];
+  /** The ranges of `#cleared`, sorted and disjoint. */
+  #hidden: readonly KeyRange[] = [];
   /** Built at the first scan, so that state which is only ever looked up pays nothing for order. */
-  #order: InstanceType<typeof BTree<string, undefined>> | undefined;
+  #order: SortedMap<string, undefined> | undefined;
 
   constructor(name: string) {
     this.name = name;
@@ -48,51 +57,92 @@ export class Segment {
 
   /** The runs that a read must search. */
   get unread(): readonly Run[] {
-    return this.isWhole ? [] : this.runs;
+    return this.isWhole ? NO_RUNS : this.runs;
+  }
+
+  /** Unfolded range deletions. They hide what the runs hold; the slots that they covered are already gone. */
+  get cleared(): readonly Cleared[] {
+    return this.#cleared;
   }
 
   slot(key: string): Slot | undefined {
     return this.#slots.get(key);
   }
 
+  /** Changes a key's value. With no slot, it goes back to what the runs hold. */
   setSlot(key: string, slot: Slot | undefined): void {
-    if (slot === undefined) {
-      this.#slots.delete(key);
-      this.#order?.delete(key);
+    const counts = this.counted.at(key);
+    const before = counts && this.peek(key);
+    this.#place(key, slot);
+    this.version++;
+    if (slot?.value !== REMOVED) this.#dead.forgetKey(key);
+    if (counts === undefined) return;
+    const after = this.peek(key);
+    if (before === undefined || after === undefined) {
+      this.counted.forget(counts.range);
       return;
     }
-    const size = this.#slots.size;
-    if (this.#slots.set(key, slot).size > size) this.#order?.set(key, undefined);
+    counts.add(before, -1);
+    counts.add(after, 1);
+  }
+
+  /** Keeps the value that the runs hold for a key that has no slot. */
+  cache(key: string, value: string): void {
+    this.#place(key, { value, seq: 0 });
   }
 
   /** The value, or `REMOVED`, if that is known without I/O. */
   peek(key: string): string | undefined {
     const slot = this.#slots.get(key);
     if (slot) return slot.value;
-    return this.isWhole || this.#isCleared(key) ? REMOVED : undefined;
+    return this.isWhole || rangeAt(this.#hidden, key) ? REMOVED : undefined;
   }
 
-  /** Removes the slots in a range and returns them. */
-  takeSlots([from, to]: KeyRange): [string, Slot][] {
+  /** Removes a range. Returns a function that undoes that. */
+  clear(range: KeyRange, seq: number): () => void {
+    const [from, to] = range;
+    const before = this.#cleared;
     const taken: [string, Slot][] = [];
     this.#ordered().forRange(from, to, false, (key) => void taken.push([key, this.#slots.get(key) as Slot]));
-    for (const [key] of taken) this.setSlot(key, undefined);
-    return taken;
+    for (const [key] of taken) this.#place(key, undefined);
+    this.#cleared = [...before.filter((earlier) => earlier.range[0] < from || earlier.range[1] > to), { range, seq }];
+    this.#hidden = withRange(this.#hidden, range);
+    this.counted.forget(range);
+    this.version++;
+    return () => {
+      this.#setCleared(before);
+      for (const [key, slot] of taken) this.#place(key, slot);
+      this.counted.forget(range);
+      this.#dead.forget(range);
+      this.version++;
+    };
   }
 
-  /** The live entries from a key on, a bounded number at a time. An open end is `undefined`. `wanted` is a hint. */
-  async chunk(pages: Pages, from: string, to: string | undefined, wanted = CHUNK_ENTRIES): Promise<Chunk> {
+  /** Forgets the range deletions that the runs now reflect. */
+  forgetCleared(folded: number): void {
+    this.#setCleared(this.#cleared.filter(({ seq }) => seq > folded));
+  }
+
+  /**
+   * The live entries from a key on, a bounded number at a time. An open end is `undefined`. `wanted` is a hint.
+   * Entries that have expired by `expiredThrough` are left out.
+   */
+  async chunk(
+    pages: Pages,
+    given: string,
+    to: string | undefined,
+    wanted = CHUNK_ENTRIES,
+    expiredThrough = NO_EXPIRY,
+  ): Promise<Chunk> {
+    const from = this.#dead.skip(given, expiredThrough);
+    if (to !== undefined && from >= to) return NO_ENTRIES;
     const runs = this.unread;
-    const hidden = this.cleared.find(({ range }) => isWithin(from, range))?.range;
-    const stored: Chunk[] = [];
-    if (hidden === undefined) {
-      for (const run of runs) stored.push(await runChunk(pages, run, from, to));
-    } else if (runs.length > 0 && (to === undefined || hidden[1] < to)) {
-      stored.push({ ...NO_ENTRIES, next: hidden[1] });
-    }
-    let folded = mergeChunks(stored);
-    if (this.cleared.some(({ range }) => range[1] > from)) folded = filterChunk(folded, (key) => !this.#isCleared(key));
-    return withoutRemoved(mergeChunks([this.#slotChunk(from, folded.next ?? to, wanted), folded]));
+    const hidden = this.#hidden;
+    const folded = runs.length === 0 ? NO_ENTRIES : await this.#foldedChunk(pages, from, to, wanted);
+    // A range that was wrongly noted as dead would stay so, and so a read that has gone stale starts again.
+    if (runs !== this.unread || hidden !== this.#hidden) return { ...NO_ENTRIES, next: from };
+    const slots = this.#slotChunk(from, folded.next ?? to, wanted, expiredThrough);
+    return this.#dead.sift(from, mergeChunks([slots, folded]), expiredThrough);
   }
 
   /** The slots written after a commit, in order. */
@@ -115,7 +165,7 @@ export class Segment {
 
   /** The memory that `evict` would free. */
   cachedBytes(folded: number): number {
-    let bytes = 0;
+    let bytes = this.#evictableScanBytes();
     for (const [key, { value, seq }] of this.#slots) if (seq <= folded) bytes += key.length + value.length + SLOT_BYTES;
     return bytes;
   }
@@ -125,37 +175,62 @@ export class Segment {
     this.isWhole = this.runs.length === 0;
     this.#order = undefined;
     for (const [key, slot] of this.#slots) if (slot.seq <= folded) this.#slots.delete(key);
+    if (this.#evictableScanBytes() === 0) return;
+    this.#dead.clear();
+    this.counted.clear();
   }
 
-  #isCleared(key: string): boolean {
-    return this.cleared.some(({ range }) => isWithin(key, range));
+  #evictableScanBytes(): number {
+    const bytes = this.#dead.bytes + this.counted.bytes;
+    return bytes > KEPT_SCAN_BYTES ? bytes : 0;
   }
 
-  #ordered(): InstanceType<typeof BTree<string, undefined>> {
+  #place(key: string, slot: Slot | undefined): void {
+    if (slot === undefined) {
+      this.#slots.delete(key);
+      this.#order?.delete(key);
+      return;
+    }
+    const size = this.#slots.size;
+    if (this.#slots.set(key, slot).size > size) this.#order?.set(key, undefined);
+  }
+
+  #setCleared(cleared: readonly Cleared[]): void {
+    this.#cleared = cleared;
+    this.#hidden = cleared.reduce((ranges: readonly KeyRange[], { range }) => withRange(ranges, range), []);
+  }
+
+  /** What the runs hold and no range deletion hides, tombstones included. */
+  async #foldedChunk(pages: Pages, from: string, to: string | undefined, wanted: number): Promise<Chunk> {
+    const hiddenTo = rangeAt(this.#hidden, from)?.[1];
+    if (hiddenTo !== undefined) return to === undefined || hiddenTo < to ? { ...NO_ENTRIES, next: hiddenTo } : NO_ENTRIES;
+    const stored: Chunk[] = [];
+    const limit = Math.max(wanted, CHUNK_DEAD_ENTRIES);
+    for (const run of this.runs) stored.push(await runChunk(pages, run, from, to, limit));
+    const folded = mergeChunks(stored);
+    return this.#hidden.length === 0 ? folded : filterChunk(folded, (key) => !rangeAt(this.#hidden, key));
+  }
+
+  #ordered(): SortedMap<string, undefined> {
     if (this.#order === undefined) {
-      this.#order = new BTree<string, undefined>(undefined, compareKeys);
+      this.#order = sortedMap();
       for (const key of this.#slots.keys()) this.#order.set(key, undefined);
     }
     return this.#order;
   }
 
-  #slotChunk(from: string, to: string | undefined, wanted: number): Chunk {
+  #slotChunk(from: string, to: string | undefined, wanted: number, expiredThrough: number): Chunk {
     const keys: string[] = [];
     const values: string[] = [];
     let live = 0;
     for (const key of this.#ordered().keys(from)) {
       if (to !== undefined && key >= to) break;
-      if (live === wanted || keys.length === CHUNK_ENTRIES) return { keys, values, next: key };
+      if (live === wanted || keys.length - live === CHUNK_DEAD_ENTRIES) return { keys, values, next: key };
       const { value } = this.#slots.get(key) as Slot;
       keys.push(key);
       values.push(value);
-      if (value !== REMOVED) live++;
+      if (!isDead(value, expiredThrough)) live++;
     }
     return { keys, values };
   }
-}
-
-function compareKeys(a: string, b: string): number {
-  if (a === b) return 0;
-  return a < b ? -1 : 1;
 }

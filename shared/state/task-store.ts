@@ -62,6 +62,10 @@ export class TaskStore {
     return this.#segments.values();
   }
 
+  segment(name: string): Segment | undefined {
+    return this.#segments.get(name);
+  }
+
   mayNeedFiles(name: string): boolean {
     return (this.#segments.get(name)?.unread.length ?? 0) > 0;
   }
@@ -85,20 +89,23 @@ export class TaskStore {
     return value ?? REMOVED;
   }
 
-  /** The next live entries of a range. There are none only at its end. An open end is `undefined`. */
-  async chunk(name: string, from: string, to: string | undefined, wanted?: number): Promise<Chunk> {
+  /**
+   * The next live entries of a range. There are none only at its end. An open end is `undefined`. Entries that have
+   * expired by `expiredThrough` are left out.
+   */
+  async chunk(name: string, from: string, to: string | undefined, wanted?: number, expiredThrough?: number): Promise<Chunk> {
     const segment = this.#segments.get(name);
     let chunk: Chunk = { ...NO_ENTRIES, next: segment && from };
     while (segment && chunk.keys.length === 0 && chunk.next !== undefined) {
-      chunk = await segment.chunk(this.#context.pages, chunk.next, to, wanted);
+      chunk = await segment.chunk(this.#context.pages, chunk.next, to, wanted, expiredThrough);
     }
     return chunk;
   }
 
   /** Walks a range. Each chunk is sought afresh, so the entries may change in between. */
-  async *scan(name: string, from = '', to?: string): AsyncGenerator<[key: string, value: string]> {
+  async *scan(name: string, from = '', to?: string, expiredThrough?: number): AsyncGenerator<[key: string, value: string]> {
     for (let next: string | undefined = from; next !== undefined; ) {
-      const chunk: Chunk = await this.chunk(name, next, to);
+      const chunk: Chunk = await this.chunk(name, next, to, undefined, expiredThrough);
       for (const [at, key] of chunk.keys.entries()) yield [key, chunk.values[at] as string];
       next = chunk.next;
     }
@@ -119,13 +126,7 @@ export class TaskStore {
   clear(name: string, range: KeyRange): void {
     const segment = this.#segments.get(name);
     if (segment === undefined) return;
-    const { cleared } = segment;
-    const slots = this.#clear(segment, range, this.#context.seq);
-    const undo = (): void => {
-      segment.cleared = cleared;
-      for (const [key, slot] of slots) segment.setSlot(key, slot);
-    };
-    this.journal.add({ kind: 'clear', segment, range, undo });
+    this.journal.add({ kind: 'clear', segment, range, undo: segment.clear(range, this.#context.seq) });
     this.#context.pendingBytes += SLOT_BYTES;
   }
 
@@ -180,7 +181,7 @@ export class TaskStore {
     if (purged) this.#purge(name, seq);
     if (keys.length === 0 && !this.#segments.has(name)) return;
     const segment = this.#open(name);
-    for (const range of cleared) this.#clear(segment, range, seq);
+    for (const range of cleared) segment.clear(range, seq);
     for (const [at, key] of keys.entries()) segment.setSlot(key, { value: values[at] as string, seq });
   }
 
@@ -189,7 +190,7 @@ export class TaskStore {
     for (const [name, seq] of this.#purged) if (seq <= folded) this.#purged.delete(name);
     for (const segment of this.#segments.values()) {
       segment.runs = [];
-      segment.cleared = segment.cleared.filter(({ seq }) => seq > folded);
+      segment.forgetCleared(folded);
     }
     for (const { segment: name, runs } of stored.filter(({ segment }) => !this.#purged.has(segment))) {
       const isNew = !this.#segments.has(name);
@@ -217,16 +218,10 @@ export class TaskStore {
     this.#purged.set(name, seq);
   }
 
-  #clear(segment: Segment, range: KeyRange, seq: number): ReturnType<Segment['takeSlots']> {
-    const kept = segment.cleared.filter((earlier) => earlier.range[0] < range[0] || earlier.range[1] > range[1]);
-    segment.cleared = [...kept, { range, seq }];
-    return segment.takeSlots(range);
-  }
-
   #remember(segment: Segment, key: string, value: string): void {
     // The key may have been written while it was being fetched.
     if (this.#context.cachedBytes > this.#context.maxCachedBytes || segment.peek(key) !== undefined) return;
-    segment.setSlot(key, { value, seq: 0 });
+    segment.cache(key, value);
     this.#context.cachedBytes += key.length + value.length + SLOT_BYTES;
   }
 }

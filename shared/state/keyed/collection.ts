@@ -1,5 +1,6 @@
 import { REMOVED } from '../../formats/entries.ts';
 import type { KeyRange } from '../../formats/state-keys.ts';
+import { liveCount } from './live-count.ts';
 import type { StateHost, StateUser, StoredState } from './stored-state.ts';
 
 /**
@@ -27,7 +28,7 @@ export class Collection {
   async get(member: string): Promise<string | undefined> {
     await this.#host.deferred.finish();
     const stored = await this.#read(this.#keyOf(member));
-    return this.state.isLive(stored) ? stored : undefined;
+    return this.state.isLive(stored, this.#user.time) ? stored : undefined;
   }
 
   /** In the order of their members, from `from`, included, to `to`. */
@@ -42,17 +43,15 @@ export class Collection {
     await deferred.finish();
     await this.#fetchNeighbours();
     const [prefix, end] = this.#range;
-    for await (const [key, stored] of store.scan(this.#segment, prefix + from, to ? prefix + to : end)) {
-      if (this.state.isLive(stored)) yield [key.slice(prefix.length), stored];
-    }
+    const scan = store.scan(this.#segment, prefix + from, to ? prefix + to : end, this.#expiredThrough);
+    for await (const [key, stored] of scan) yield [key.slice(prefix.length), stored];
   }
 
   async size(): Promise<number> {
     await this.#host.deferred.finish();
     if (this.#isCounted) return Number(await this.#read(this.#countKey));
-    let size = 0;
-    for await (const _entry of this.entries()) size++;
-    return size;
+    await this.#fetchNeighbours();
+    return liveCount(this.#host, this.#segment, this.#range, this.#expiredThrough);
   }
 
   /** `isNew` saves a look-up where the caller knows that the member is not there. */
@@ -61,6 +60,7 @@ export class Collection {
     const stored = this.state.stamp(json, this.#user.time);
     this.#write(async () => {
       if (this.#isCounted && (isNew || (await this.#read(key)) === REMOVED)) await this.#count(1);
+      if (this.#hasExpiryCounts) await this.#loadReplaced(key, isNew);
       this.#host.store.put(this.#segment, key, stored);
     });
   }
@@ -69,6 +69,7 @@ export class Collection {
     const key = this.#keyOf(member);
     this.#write(async () => {
       if (this.#isCounted && (await this.#read(key)) !== REMOVED) await this.#count(-1);
+      if (this.#hasExpiryCounts) await this.#loadReplaced(key, false);
       this.#host.store.remove(this.#segment, key);
     });
   }
@@ -82,6 +83,21 @@ export class Collection {
 
   get #isCounted(): boolean {
     return this.state.definition.ttlMs === undefined;
+  }
+
+  get #hasExpiryCounts(): boolean {
+    return this.#host.store.segment(this.#segment)?.counted.at(this.#range[0]) !== undefined;
+  }
+
+  get #expiredThrough(): number {
+    return this.state.expiredThrough(this.#user.time);
+  }
+
+  /** A segment can keep its counts across a write only if it holds the value that is replaced, full cache or not. */
+  async #loadReplaced(key: string, isNew: boolean): Promise<void> {
+    const stored = isNew ? REMOVED : await this.#read(key);
+    const segment = this.#host.store.segment(this.#segment);
+    if (segment?.peek(key) === undefined) segment?.cache(key, stored);
   }
 
   #keyOf(member: string): string {

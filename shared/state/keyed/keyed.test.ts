@@ -5,13 +5,13 @@ import { commitsOf, filesIn, foldNow, range, start, strike } from '../../testing
 import { Seeded } from '../../testing/seeded.ts';
 
 /** Runs each script as the handler of one record, and returns what each gave. */
-async function scripted(declare, options = {}) {
+async function scripted(declare, { maxDelay = undefined, ...options } = {}) {
   const scripts = [];
   const build = (declaration) => {
     const job = defineJob('scripted', { partitions: 1 });
     const handle = declaration(job);
     job
-      .input('steps', { key: (step) => step.key, time: (step) => step.time })
+      .input('steps', { key: (step) => step.key, time: (step) => step.time, maxDelay })
       .map(async ({ script }, ctx) => ({ result: await scripts[script](ctx.state(handle), ctx) }))
       .to(job.output('results'));
     return job;
@@ -57,11 +57,33 @@ describe.each(Object.entries(KINDS))('%s', (kind, { write, read }) => {
     await foldNow(run);
 
     await step(() => 0, { time: 149 });
-    expect(await step(read, { time: 150 })).toEqual([1]);
-    expect(await step(read, { time: 150 })).toEqual([]);
+    expect(await step(read, { time: 60 })).toEqual([1]);
+    await step(() => 0, { time: 150 });
+    expect(await step(read, { time: 60 })).toEqual([]);
 
     await run.advance('10m');
     expect(filesIn(run)).toEqual([]);
+  });
+
+  it('has expired for a value whose own time has reached the expiry, and for no earlier value', async () => {
+    const { step } = await scripted((job) => job[kind]('s', { ttl: '100ms' }), { maxDelay: '1h' });
+    const look = async (state) => {
+      const values = await read(state);
+      const isFound = kind === 'setState' ? await state.has(1) : kind === 'mapState' && (await state.get('m')) === 1;
+      return [values, (await state.size?.()) ?? values.length, isFound];
+    };
+    await step((state) => write(state, 1), { time: 50 });
+
+    expect(await step(look, { time: 150 })).toEqual([[], 0, false]);
+    expect(await step(look, { time: 149 })).toEqual([[1], 1, kind === 'setState' || kind === 'mapState']);
+  });
+
+  it('is read by a client as of the watermark, even before 1970', async () => {
+    const { run, step } = await scripted((job) => job[kind]('s', { ttl: '100ms' }));
+
+    await step((state) => write(state, 1), { time: -500 });
+
+    expect(await read(run.read({ name: 's' }, 'k'))).toEqual([1]);
   });
 
   it('migrates through a schema that accepts the old shape', async () => {
@@ -130,6 +152,31 @@ describe.each(Object.entries(KINDS))('%s', (kind, { write, read }) => {
     await step((state) => kept.push(state));
 
     expect(() => write(kept[0], 1)).toThrow('after its handler had returned');
+  });
+});
+
+describe('a ttl that mutes alerts', () => {
+  it.each(range(6))('gives every key the same alerts from a backlog on two shards, with seed %i', async (chaos) => {
+    const job = defineJob('alerts', { partitions: 1 });
+    const muted = job.valueState('muted', { ttl: '30m' });
+    const alerts = job.output('alerts');
+    job.input('readings', { key: (r) => r.key, time: (r) => r.minute * 60_000 }).on(async (reading, ctx) => {
+      if (await ctx.state(muted).get()) return;
+      ctx.state(muted).set(true);
+      ctx.emit(alerts, reading);
+    });
+    const run = await start(job, { shards: 2, chaos });
+    const keys = ['a', 'b', 'c', 'd'];
+
+    await run.send(
+      'readings',
+      [0, 10, 20, 31, 40, 50, 62, 70, 80, 93, 100].flatMap((minute) => keys.map((key) => ({ key, minute }))),
+    );
+
+    for (const key of keys) {
+      const own = run.output('alerts').filter((alert) => alert.key === key);
+      expect(own.map(({ minute }) => minute)).toEqual([0, 31, 62, 93]);
+    }
   });
 });
 

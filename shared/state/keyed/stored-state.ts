@@ -54,11 +54,19 @@ export class StoredState {
   /** What to store for JSON that is written at this time. */
   stamp(json: string, time: number): string {
     const { ttlMs } = this.definition;
-    return ttlMs === undefined ? json : withExpiry(json, Math.max(time, this.host.clocks.expiredThrough) + ttlMs);
+    return ttlMs === undefined ? json : withExpiry(json, this.expiredThrough(time) + ttlMs);
   }
 
-  isLive(stored: string): boolean {
-    return stored !== REMOVED && expiryOf(stored) > this.host.clocks.expiredThrough;
+  /**
+   * The time through which entries have expired for a value with this time. The watermark alone would not do: how far
+   * it lags behind the value depends on how shards interleave.
+   */
+  expiredThrough(time: number): number {
+    return Math.max(time, this.host.clocks.expiredThrough);
+  }
+
+  isLive(stored: string, time: number): boolean {
+    return stored !== REMOVED && expiryOf(stored) > this.expiredThrough(time);
   }
 
   async open(stored: string): Promise<unknown> {

@@ -15,7 +15,7 @@ export class KeyedValue implements ValueAccess<unknown> {
 
   async get(): Promise<unknown> {
     const stored = await this.#state.host.lookahead.get(this.#place, this.#state.placesOf);
-    return this.#state.isLive(stored) ? this.#state.open(stored) : undefined;
+    return this.#state.isLive(stored, this.#user.time) ? this.#state.open(stored) : undefined;
   }
 
   set(value: unknown): void {
