@@ -12,6 +12,8 @@ import { KeyIndex } from './key-index.ts';
 export interface Window extends WindowResult {
   /** Tells apart the firings that have the same key and end. */
   readonly mark?: string;
+  /** Stands for the end and the mark in the firing's id. */
+  readonly name?: string;
 }
 
 type Scan = () => AsyncIterable<readonly Piece[]>;
@@ -70,8 +72,8 @@ export class Results {
 
   /** Runs user code on a window's behalf. */
   attempt(window: Window, describe: Firing['describe'], work: (firing: Firing) => Promise<void>): Promise<void> {
-    const { end, mark = '', key } = window;
-    const id = `${this.#definition.name}/${this.#host.task}/${end}${mark}:${key}`;
+    const { end, mark = '', name = end + mark, key } = window;
+    const id = `${this.#definition.name}/${this.#host.task}/${name}:${key}`;
     const firing = { key: this.#headerOf(window).key, time: end - 1, id, isLate: window.firing === 'late', describe };
     return this.#host.attempt(firing, () => work(firing));
   }

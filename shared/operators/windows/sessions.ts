@@ -1,26 +1,25 @@
 import type { WindowDefinition } from '../../api/windows.ts';
 import { REMOVED } from '../../formats/entries.ts';
 import { toJson } from '../../formats/json.ts';
-import { numberKey } from '../../formats/state-keys.ts';
+import { numberAt, numberKey } from '../../formats/state-keys.ts';
+import { END } from '../../time/times.ts';
 import { Agenda, type AgendaEntry, type Appointment } from '../agenda.ts';
 import type { Consumer, Element, OperatorHost } from '../operator.ts';
-import { Pieces, type Selection } from '../pieces.ts';
+import { Pieces, selects } from '../pieces.ts';
 import { closing } from './closing.ts';
 import { EARLY, nextEarly, postponed } from './early.ts';
-import { KeyIndex } from './key-index.ts';
+import { LATE, lateTag } from './late.ts';
 import { Results, type Window } from './results.ts';
+import { mergedLabels, nameOf, overlap, type Session, selectionOf } from './session.ts';
+import { type KeySessions, SessionIndex } from './session-index.ts';
 
-interface Session {
-  readonly start: number;
-  readonly end: number;
-  /** The labels of its records: one from each session that was merged into it. The first names the session. */
-  readonly labels: readonly number[];
-  /** What it waits for, and until when. */
-  readonly step: 'on-time' | 'late' | 'discard';
-  readonly dueAt: number;
-  /** It has a value that no firing has shown. Kept only for early firings. */
-  changed?: true;
-}
+type Labelling = Pick<Session, 'labels' | 'hasMoreLabels' | 'overlaps'>;
+
+/**
+ * A value at a session's end still joins it, and a value at the watermark is on time. So each step of a session is due
+ * only when the watermark is past its time.
+ */
+const PAST_MS = 1;
 
 /**
  * Session windows. Each session has one agenda entry, which holds its accumulator, so both move bucket with its end.
@@ -31,19 +30,23 @@ export class Sessions implements Consumer {
   readonly #definition: WindowDefinition;
   readonly #host: OperatorHost;
   readonly #gapMs: number;
-  readonly #index: KeyIndex<Session[]>;
+  /** How long after its end a session is discarded. */
+  readonly #keptMs: number;
+  readonly #index: SessionIndex;
   readonly #pieces: Pieces;
   readonly #results: Results;
   readonly #closedThrough: (element: Element) => number;
 
   constructor(definition: WindowDefinition, host: OperatorHost, gapMs: number) {
-    this.agenda = new Agenda(host, definition.name, definition.bucketMs);
+    const { name, bucketMs, latenessMs, changes } = definition;
+    this.agenda = new Agenda(host, name, bucketMs);
     this.#definition = definition;
     this.#host = host;
-    this.#closedThrough = closing(definition, host);
+    this.#closedThrough = closing({ name, latenessMs: latenessMs + PAST_MS }, host);
     this.#gapMs = gapMs;
-    this.#index = new KeyIndex(host, `${definition.name}#sessions`);
-    this.#pieces = new Pieces(host.store, definition.name);
+    this.#keptMs = latenessMs + (changes ? gapMs : 0);
+    this.#index = new SessionIndex(host, `${name}#sessions`);
+    this.#pieces = new Pieces(host.store, name);
     this.#results = new Results(definition, host, this.#pieces);
   }
 
@@ -51,48 +54,95 @@ export class Sessions implements Consumer {
     const { key, time } = element;
     const { earlyMs } = this.#definition;
     const closedThrough = this.#closedThrough(element);
-    const sessions = (await this.#index.get(key)) ?? [];
-    const merging = sessions
-      .filter(({ start, end }) => end > closedThrough && start <= time + this.#gapMs && end >= time)
-      .sort((a, b) => a.start - b.start);
-    const end = Math.max(time + this.#gapMs, ...merging.map((session) => session.end));
+    const own = { start: time, end: time + this.#gapMs };
+    const sessions = await this.#index.open(key);
+    const touching = await sessions.touching(own);
+    const merging = touching.filter(({ end }) => end > closedThrough).sort((a, b) => a.start - b.start);
+    const end = Math.max(own.end, ...merging.map((session) => session.end));
     if (end <= closedThrough) return false;
 
+    // Labels are listed before the value is stored, while every record in a session's span is still its own.
+    const overlapped = touching.filter((session) => session.end <= closedThrough && overlap(session, own));
+    const marked: Session[] = [];
+    for (const session of overlapped) marked.push({ ...session, ...(await this.#overlapping(key, [session])) });
+    const overlaps = overlapped.length > 0 || merging.some((session) => session.overlaps);
+    const labelling = overlaps ? await this.#overlapping(key, merging) : mergedLabels(merging);
+
     const arrival = this.#host.clocks.arrivals++;
-    const watermark = this.#host.watermark();
-    const labels = merging.length === 0 ? [arrival] : merging.flatMap((session) => session.labels);
-    const merged: Session = {
-      start: Math.min(time, ...merging.map(({ start }) => start)),
-      end,
-      labels: this.#results.accumulators ? labels.slice(0, 1) : labels,
-      step: end <= watermark ? 'late' : 'on-time',
-      dueAt: end,
-      ...(earlyMs !== undefined && { changed: true }),
-    };
-    const accumulator = await this.#store(element, merging, { arrival, label: labels[0] });
+    const merged = this.#merged(element, merging, { end, arrival, labelling });
+    const accumulator = await this.#store(element, merging, { arrival, label: nameOf(merged) });
     for (const session of merging) this.agenda.remove(appointmentOf(key, session));
     this.agenda.add(appointmentOf(key, merged), accumulator);
-    this.#index.set(key, [...sessions.filter((session) => !merging.includes(session)), merged]);
-    if (earlyMs !== undefined) this.agenda.add(nextEarly(key, watermark, earlyMs));
+    await sessions.replace([...overlapped, ...merging], [...marked, merged]);
+    if (earlyMs !== undefined) this.agenda.add(nextEarly(key, this.#host.watermark(), earlyMs));
     return true;
   }
 
   async fire(entry: AgendaEntry): Promise<void> {
     const { key, tag, payload } = entry;
-    const sessions = (await this.#index.get(key)) ?? [];
-    if (tag === EARLY) return this.#fireEarly(entry, sessions);
-    const session = sessions.find((candidate) => appointmentOf(key, candidate).tag === tag) as Session;
-    const others = sessions.filter((other) => other !== session);
+    if (tag === EARLY) return this.#fireEarly(entry);
+    const sessions = await this.#index.open(key);
+    const session = await sessions.named(numberAt(tag));
     const { step, end } = session;
-    if (step !== 'discard') {
-      const mark = step === 'late' ? `/late${this.#host.clocks.arrivals++}` : '';
-      await this.#fireSession(key, session, { firing: step, mark }, payload);
+    // An older version, or one with a lower `allowedLateness`, may have booked it too soon.
+    if (session.dueAt < this.#dueAt(step, end)) return this.#book(entry, sessions, session, step);
+    if (step === 'on-time') await this.#fireSession(key, session, { firing: step }, payload);
+    if (step === 'late') {
+      // The end is left out of the id, since values that are committed between two tries can move it.
+      const name = session.lateTag ?? LATE + tag;
+      await this.#fireSession(key, session, { firing: step, name }, payload);
     }
-    const dueAt = end + this.#definition.latenessMs + (this.#definition.changes ? this.#gapMs : 0);
-    if (step === 'discard' || dueAt === end) return this.#discard(key, session, others);
-    const kept: Session = { ...session, step: 'discard', dueAt };
-    this.agenda.add(appointmentOf(key, kept), payload);
-    this.#index.set(key, [...others, kept]);
+    if (step !== 'discard' && this.#keptMs > 0) return this.#book(entry, sessions, session, 'discard');
+    await sessions.replace([session], []);
+    if (this.#results.accumulators === undefined) await this.#discardRecords(key, session);
+  }
+
+  /** A session that ends at the watermark has yet to fire, and its result's time is just before its end. */
+  earliestResult(watermark: number): number {
+    return watermark < END ? watermark - PAST_MS : watermark;
+  }
+
+  #dueAt(step: Session['step'], end: number): number {
+    return end + (step === 'discard' ? this.#keptMs : 0) + PAST_MS;
+  }
+
+  async #book(entry: AgendaEntry, sessions: KeySessions, session: Session, step: Session['step']): Promise<void> {
+    const booked: Session = { ...session, step, dueAt: this.#dueAt(step, session.end) };
+    this.agenda.add(appointmentOf(entry.key, booked), entry.payload);
+    await sessions.replace([session], [booked]);
+  }
+
+  #merged(
+    element: Element,
+    merging: readonly Session[],
+    { end, arrival, labelling }: { end: number; arrival: number; labelling: Labelling },
+  ): Session {
+    const { labels, hasMoreLabels, overlaps } = labelling;
+    const keepsRecords = this.#results.accumulators === undefined;
+    const hasFired = merging.some((session) => session.end === end && session.step !== 'on-time');
+    const step = hasFired || end < this.#host.watermark() ? 'late' : 'on-time';
+    return {
+      start: Math.min(element.time, merging[0]?.start ?? element.time),
+      end,
+      labels: keepsRecords && labels.length > 0 ? labels : [labels[0] ?? arrival],
+      hasMoreLabels,
+      overlaps,
+      step,
+      dueAt: this.#dueAt(step, end),
+      lateTag: step === 'late' ? lateTag(element) : undefined,
+      changed: this.#definition.earlyMs === undefined ? undefined : true,
+    };
+  }
+
+  /** Sessions that overlap tell their records apart by label, so they list every one. */
+  async #overlapping(key: string, sessions: readonly Session[]): Promise<Labelling> {
+    const labels = new Set(sessions.flatMap((session) => session.labels));
+    for (const session of sessions.filter(({ hasMoreLabels }) => hasMoreLabels)) {
+      for await (const pieces of this.#pieces.scan(key, selectionOf(session))) {
+        for (const { label } of pieces) labels.add(label as number);
+      }
+    }
+    return { labels: [...labels], hasMoreLabels: undefined, overlaps: true };
   }
 
   /** Returns the merged session's accumulator, if it has one. */
@@ -119,44 +169,53 @@ export class Sessions implements Consumer {
     return this.#host.store.get(...this.agenda.placeOf(appointmentOf(key, session)));
   }
 
-  #fireSession(key: string, session: Session, how: Pick<Window, 'firing' | 'mark'>, json: string): Promise<boolean> {
+  #fireSession(
+    key: string,
+    session: Session,
+    how: Pick<Window, 'firing' | 'mark' | 'name'>,
+    json: string,
+  ): Promise<boolean> {
     const window = { key, start: session.start, end: session.end, ...how };
     return this.#results.accumulators
       ? this.#results.fireAggregate(window, () => [[{ json }]])
       : this.#results.fire(window, selectionOf(session));
   }
 
-  async #fireEarly(entry: AgendaEntry, sessions: readonly Session[]): Promise<void> {
+  async #fireEarly(entry: AgendaEntry): Promise<void> {
     const { key, time } = entry;
     const watermark = this.#host.watermark();
     const later = postponed(entry, watermark, this.#definition.earlyMs);
     if (later) return this.agenda.add(later);
-    const changed = sessions.filter((session) => session.changed && session.end > watermark);
-    for (const session of changed.sort((a, b) => a.end - b.end)) {
+    const sessions = await this.#index.open(key);
+    const changed = (await sessions.changedFrom(watermark)).filter(({ step }) => step === 'on-time');
+    if (changed.length === 0) return;
+    for (const session of changed) {
       const how = { firing: 'early', mark: `/${EARLY}${time}` } as const;
       await this.#fireSession(key, session, how, await this.#payloadOf(key, session));
-      session.changed = undefined;
     }
-    if (changed.length > 0) this.#index.set(key, [...sessions]);
+    await sessions.replace(
+      changed,
+      changed.map((session) => ({ ...session, changed: undefined })),
+    );
   }
 
-  async #discard(key: string, session: Session, others: Session[]): Promise<void> {
-    this.#index.set(key, others.length > 0 ? others : undefined);
-    if (this.#results.accumulators) return;
-    const previous = await this.#results.previous(key);
-    if (previous?.labels?.some((label) => session.labels.includes(label))) {
-      const end = session.dueAt;
+  async #discardRecords(key: string, session: Session): Promise<void> {
+    if (await this.#firedLast(key, session)) {
+      const end = session.dueAt - PAST_MS;
       await this.#results.fireEmptied({ key, start: end - this.#gapMs, end, firing: 'on-time', mark: '/emptied' });
     }
-    const isAlone = others.every(({ start, end }) => start >= session.end || end <= session.start);
-    await this.#pieces.remove(key, isAlone ? { from: session.start, to: session.end } : selectionOf(session));
+    await this.#pieces.remove(key, session.overlaps ? selectionOf(session) : { from: session.start, to: session.end });
+  }
+
+  /** With `changes`, whether the key's last firing held records that are now this session's. */
+  async #firedLast(key: string, session: Session): Promise<boolean> {
+    const previous = await this.#results.previous(key);
+    if (previous === undefined || previous.from < session.start || previous.to > session.end) return false;
+    const piece = await this.#pieces.first(key, previous);
+    return piece !== undefined && selects(selectionOf(session), piece);
   }
 }
 
-function appointmentOf(key: string, { dueAt, labels }: Session): Appointment {
-  return { time: dueAt, key, tag: numberKey(labels[0] as number) };
-}
-
-function selectionOf({ start, end, labels }: Session): Selection {
-  return { from: start, to: end, labels };
+function appointmentOf(key: string, session: Session): Appointment {
+  return { time: session.dueAt, key, tag: numberKey(nameOf(session)) };
 }

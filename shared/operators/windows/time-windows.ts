@@ -1,18 +1,21 @@
 import type { WindowDefinition } from '../../api/windows.ts';
 import { REMOVED } from '../../formats/entries.ts';
 import { toJson } from '../../formats/json.ts';
-import { numberKey } from '../../formats/state-keys.ts';
 import type { PlacesOf } from '../../state/lookahead.ts';
+import { BEGINNING, NEVER } from '../../time/times.ts';
 import { Agenda, type AgendaEntry, type Appointment } from '../agenda.ts';
 import type { Consumer, Element, OperatorHost } from '../operator.ts';
 import { Pieces, type Selection } from '../pieces.ts';
 import { closing } from './closing.ts';
 import { EARLY, nextEarly, postponed } from './early.ts';
 import type { Grid } from './grid.ts';
+import { lateTag } from './late.ts';
 import { Results, type Window } from './results.ts';
 
 const ON_TIME = '';
-const LATE = 'late';
+/** An early firing's entry lists the windows that have changed, and is rewritten with each value, so it is kept short. */
+const MAX_LISTED_CHANGES = 16;
+const EVERY_END: Selection = { from: BEGINNING, to: NEVER };
 
 /** The ends of the first and the last of some neighbouring windows. */
 type Ends = readonly [first: number, last: number];
@@ -28,6 +31,8 @@ export class TimeWindows implements Consumer {
   readonly #host: OperatorHost;
   readonly #grid: Grid;
   readonly #pieces: Pieces;
+  /** The changes that an early firing's entry had no room for: each lies at its first end, labelled with its last. */
+  readonly #spilledChanges: Pieces;
   readonly #results: Results;
   readonly #closedThrough: (element: Element) => number;
 
@@ -43,6 +48,7 @@ export class TimeWindows implements Consumer {
       timeOf: (time) => grid.firstEnd(time),
       expiryOf: (time) => grid.lastEnd(grid.firstEnd(time - 1) - grid.slide - 1) + keptMs,
     });
+    this.#spilledChanges = new Pieces(host.store, `${name}#changed`);
     this.#results = new Results(definition, host, this.#pieces);
     this.agenda = new Agenda(host, name, bucketMs);
     this.expiring = [this.#pieces];
@@ -60,7 +66,7 @@ export class TimeWindows implements Consumer {
     const watermark = this.#host.watermark();
     let end = first;
     for (; end <= Math.min(last, watermark); end += grid.slide) {
-      this.agenda.add({ time: end, key, tag: LATE + numberKey(this.#host.clocks.arrivals++) });
+      this.agenda.add({ time: end, key, tag: lateTag(element) });
     }
     if (end > last) return true;
     if (isNewPiece) this.agenda.add({ time: end, key, tag: ON_TIME });
@@ -127,13 +133,26 @@ export class TimeWindows implements Consumer {
   async #bookEarly(appointment: Appointment, changed: readonly Ends[]): Promise<void> {
     const booked: Ends[] = JSON.parse((await this.#host.store.get(...this.agenda.placeOf(appointment))) || '[]');
     const unbooked = changed.filter(([first, last]) => !booked.some((ends) => ends[0] <= first && ends[1] >= last));
-    this.agenda.add(appointment, JSON.stringify([...booked, ...unbooked]));
+    const listed = [...booked, ...unbooked];
+    if (listed.length <= MAX_LISTED_CHANGES) return this.agenda.add(appointment, JSON.stringify(listed));
+    for (const [position, label] of listed) this.#spilledChanges.put(appointment.key, { position, label }, 'true');
+    this.agenda.add(appointment, '[]');
+  }
+
+  async #takeSpilledChanges(key: string): Promise<Ends[]> {
+    const changed: Ends[] = [];
+    for await (const pieces of this.#spilledChanges.scan(key, EVERY_END)) {
+      for (const { position, label = position } of pieces) changed.push([position, label]);
+    }
+    if (changed.length > 0) await this.#spilledChanges.remove(key, EVERY_END);
+    return changed;
   }
 
   async #fireEarly(entry: AgendaEntry): Promise<void> {
-    const changed: Ends[] = JSON.parse(entry.payload);
+    const listed: Ends[] = JSON.parse(entry.payload);
     const later = postponed(entry, this.#host.watermark(), this.#definition.earlyMs);
-    if (later) return this.#bookEarly(later, changed);
+    if (later) return this.#bookEarly(later, listed);
+    const changed = listed.concat(await this.#takeSpilledChanges(entry.key));
     // A window whose end has come is about to fire on time.
     let end = this.#grid.firstEnd(this.#host.watermark());
     for (const [first, last] of changed.sort((a, b) => a[0] - b[0])) {

@@ -73,7 +73,8 @@ function timeWindows({ size, slide = size, allowedLateness = 0 }, events, late) 
 function sessions({ gap, allowedLateness = 0 }, events, late) {
   let all = [];
   for (const event of events) {
-    const isOpen = ({ end }) => end + allowedLateness > event.watermark;
+    // A value at a session's end joins it, and a value at the watermark is on time.
+    const isOpen = ({ end }) => end + allowedLateness >= event.watermark;
     const touched = all.filter((other) => isOpen(other) && other.start <= event.time + gap && event.time <= other.end);
     const members = [...touched.flatMap((other) => other.members), event];
     const times = members.map(({ time }) => time);
