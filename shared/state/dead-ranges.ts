@@ -1,13 +1,13 @@
 import { expiryOf, REMOVED } from '../formats/entries.ts';
 import { type KeyRange, keyAfter } from '../formats/state-keys.ts';
 import { sortedMap } from './btree.ts';
-import { type Chunk, filterChunk } from './chunks.ts';
+import type { Chunk } from './chunks.ts';
 
 /** No entry has expired by this time. */
 export const NO_EXPIRY = Number.NEGATIVE_INFINITY;
 
 /** Walking fewer dead entries than this costs no more than skipping them. */
-const MIN_DEAD_ENTRIES = 16;
+const MIN_DEAD_ENTRIES = 8;
 const RANGE_BYTES = 250;
 
 interface DeadRange {
@@ -45,29 +45,36 @@ export class DeadRanges {
     return key;
   }
 
-  /** Returns the live entries of a chunk that holds every entry from `from` on, and notes where the dead ones lie. */
-  sift(from: string, chunk: Chunk, expiredThrough: number): Chunk {
-    const { keys, values } = chunk;
-    let deadFrom = 0;
+  /** Where a scan that has skipped to this key can next skip, if that is known. */
+  nextSkip(from: string, expiredThrough: number): string | undefined {
+    const range = this.#ranges.size === 0 ? undefined : this.#ranges.nextHigherPair(from)?.[1];
+    return range && range.expiresAt <= expiredThrough ? range.from : undefined;
+  }
+
+  /**
+   * Notes the dead ranges of a chunk that holds every entry from `from` on. What follows a skipped range is noted
+   * however short it is, or else single deletions would keep ever more ranges apart.
+   */
+  note(from: string, { keys, values, next }: Chunk, expiredThrough: number, hasSkipped: boolean): void {
+    let firstDead = 0;
     let expiresAt = NO_EXPIRY;
-    let live = 0;
     for (let at = 0; at <= keys.length; at++) {
       const value = values[at];
       if (value !== undefined && isDead(value, expiredThrough)) {
         if (value !== REMOVED) expiresAt = Math.max(expiresAt, expiryOf(value));
         continue;
       }
-      if (at - deadFrom >= MIN_DEAD_ENTRIES) {
-        const first = deadFrom === 0 ? from : keyAfter(keys[deadFrom - 1] as string);
-        // It does not reach past the last entry of a scan, where each append would split it.
-        const to = keys[at] ?? chunk.next ?? keyAfter(keys[at - 1] as string);
-        this.#add({ from: first, to, entries: at - deadFrom, expiresAt });
+      const entries = at - firstDead;
+      const extendsSkipped = hasSkipped && firstDead === 0 && (entries > 0 || (at === keys.length && next !== undefined));
+      if (extendsSkipped || entries >= MIN_DEAD_ENTRIES) {
+        const first = firstDead === 0 ? from : keyAfter(keys[firstDead - 1] as string);
+        // A range does not reach past the last entry of a scan, where each append would split it.
+        const to = keys[at] ?? next ?? keyAfter(keys[at - 1] as string);
+        this.#add({ from: first, to, entries: Math.max(1, entries), expiresAt });
       }
-      if (value !== undefined) live++;
-      deadFrom = at + 1;
+      firstDead = at + 1;
       expiresAt = NO_EXPIRY;
     }
-    return live === keys.length ? chunk : filterChunk(chunk, (_key, value) => !isDead(value, expiredThrough));
   }
 
   /** The key may be live again. */

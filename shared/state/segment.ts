@@ -136,13 +136,19 @@ export class Segment {
   ): Promise<Chunk> {
     const from = this.#dead.skip(given, expiredThrough);
     if (to !== undefined && from >= to) return NO_ENTRIES;
+    const nextSkip = this.#dead.nextSkip(from, expiredThrough);
+    const pause = nextSkip !== undefined && (to === undefined || nextSkip < to) ? nextSkip : undefined;
     const runs = this.unread;
     const hidden = this.#hidden;
-    const folded = runs.length === 0 ? NO_ENTRIES : await this.#foldedChunk(pages, from, to, wanted);
+    const folded = runs.length === 0 ? NO_ENTRIES : await this.#foldedChunk(pages, from, pause ?? to, wanted);
     // A range that was wrongly noted as dead would stay so, and so a read that has gone stale starts again.
     if (runs !== this.unread || hidden !== this.#hidden) return { ...NO_ENTRIES, next: from };
-    const slots = this.#slotChunk(from, folded.next ?? to, wanted, expiredThrough);
-    return this.#dead.sift(from, mergeChunks([slots, folded]), expiredThrough);
+    const slots = this.#slotChunk(from, folded.next ?? pause ?? to, wanted, expiredThrough);
+    const { keys, values, next = pause } = mergeChunks([slots, folded]);
+    const chunk = { keys, values, next };
+    const hasDead = values.some((value) => isDead(value, expiredThrough));
+    if (hasDead || from !== given) this.#dead.note(from, chunk, expiredThrough, from !== given);
+    return hasDead ? filterChunk(chunk, (_key, value) => !isDead(value, expiredThrough)) : chunk;
   }
 
   /** The slots written after a commit, in order. */

@@ -24,6 +24,9 @@ export type Place = readonly [segment: string, key: string];
 
 /** A range deletion stays in the checkpoint until a compaction meets it, so few entries are removed one by one. */
 const MAX_SINGLE_REMOVALS = 512;
+/** A scan reads on until it has this many entries or bytes. */
+const LOT_ENTRIES = 256;
+const LOT_BYTES = 16 * 1024;
 
 /** One task's segments. Writes are immediate and can be undone until they are committed. */
 export class TaskStore {
@@ -102,12 +105,22 @@ export class TaskStore {
     return chunk;
   }
 
-  /** Walks a range. Each chunk is sought afresh, so the entries may change in between. */
+  /**
+   * Walks a range. Each lot is sought afresh, so the entries may change in between. A short range is one lot, however
+   * many dead entries split it into chunks, so a pass over it sees none of its own changes.
+   */
   async *scan(name: string, from = '', to?: string, expiredThrough?: number): AsyncGenerator<[key: string, value: string]> {
     for (let next: string | undefined = from; next !== undefined; ) {
-      const chunk: Chunk = await this.chunk(name, next, to, undefined, expiredThrough);
-      for (const [at, key] of chunk.keys.entries()) yield [key, chunk.values[at] as string];
-      next = chunk.next;
+      const lot: [key: string, value: string][] = [];
+      for (let bytes = 0; next !== undefined && lot.length < LOT_ENTRIES && bytes < LOT_BYTES; ) {
+        const chunk: Chunk = await this.chunk(name, next, to, undefined, expiredThrough);
+        for (const [at, value] of chunk.values.entries()) {
+          lot.push([chunk.keys[at] as string, value]);
+          bytes += value.length;
+        }
+        next = chunk.next;
+      }
+      for (const entry of lot) yield entry;
     }
   }
 

@@ -4,7 +4,7 @@ import { ExpiryCounts } from '../expiry-counts.ts';
 import type { StateHost } from './stored-state.ts';
 
 /** A smaller collection is scanned each time, which costs less than keeping its counts. */
-const MIN_COUNTED_ENTRIES = 32;
+const MIN_COUNTED_ENTRIES = 8;
 /** Counts that would outgrow this are not kept, so that a collection need not fit in memory. */
 const MAX_COUNTS_BYTES = 4 * 1024 * 1024;
 
