@@ -2,7 +2,8 @@ import { count, defineJob, sum } from 'millrace';
 import { z } from 'zod';
 
 // `partitions` bounds the job's parallelism, and can't be changed once it has been deployed.
-const job = defineJob('sales', { partitions: 2 });
+// `strict` keeps a producer's outage, or one fast clock, from making other orders late.
+const job = defineJob('sales', { partitions: 2, strict: true });
 
 const Order = z.object({ shop: z.string(), cents: z.int(), placed: z.string() });
 

@@ -64,7 +64,8 @@ function sessions(options: WindowOptions<Value>, isRaw: boolean, order: Order): 
 
 /** Opens the sessions, and then joins them into one. */
 function bridged(workload: Workload): Workload {
-  const bridges = (size: number): Value[] => spaced(size, 2 * GAP_MS).map(({ n, time }) => ({ n, time: time + GAP_MS }));
+  const bridges = (size: number): Value[] =>
+    spaced(size, 2 * GAP_MS).map(({ n, time }) => ({ n, time: time + GAP_MS }));
   return { ...workload, values: (size) => [...workload.values(size), ...bridges(size)], total: (size) => 2 * size };
 }
 

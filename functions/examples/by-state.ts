@@ -2,7 +2,7 @@
 import { count, defineJob, sum } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('by-state', { partitions: 4 });
+const job = defineJob('by-state', { partitions: 4, strict: true });
 
 const Flight = z.object({ origin: z.string(), delay: z.number(), departed: z.string() });
 const Airport = z.object({ iata: z.string(), state: z.string() });

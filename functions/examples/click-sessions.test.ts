@@ -28,14 +28,14 @@ describe('click sessions', () => {
     expect(run.output('visits')).toEqual([{ user: 'ada', clicks: 3, entry: '/', exit: '/pay', seconds: 1820 }]);
   });
 
-  it('end when the whole site is quiet', async () => {
+  it('wait while the whole site is quiet, and end at the next click of anyone', async () => {
     const run = await testJob(job, { now });
     await run.send('clicks', [click('/', '12:00:00')]);
 
-    await run.advance('29m');
+    await run.advance('40m');
     expect(run.output('visits')).toEqual([]);
 
-    await run.advance('5m');
+    await run.send('clicks', [{ ...click('/', '12:40:00'), user: 'bo' }]);
     expect(run.output('visits')).toMatchObject([{ user: 'ada', clicks: 1 }]);
   });
 });

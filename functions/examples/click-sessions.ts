@@ -2,7 +2,7 @@
 import { count, defineJob, first, last } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('click-sessions', { partitions: 4 });
+const job = defineJob('click-sessions', { partitions: 4, strict: true });
 
 const Click = z.object({ user: z.string(), page: z.string(), at: z.iso.datetime() });
 

@@ -2,7 +2,7 @@
 import { defineJob } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('connections', { partitions: 4 });
+const job = defineJob('connections', { partitions: 4, strict: true });
 
 const Flight = z.object({ id: z.number(), origin: z.string(), destination: z.string(), departed: z.string() });
 

@@ -1,7 +1,7 @@
 import { count, defineJob, max, sum } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('delays', { partitions: 4 });
+const job = defineJob('delays', { partitions: 4, strict: true });
 
 const Flight = z.object({ origin: z.string(), delay: z.number(), departed: z.string() });
 const Airport = z.object({ iata: z.string(), state: z.string() });

@@ -2,7 +2,7 @@
 import { defineJob } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('fraud-rules', { partitions: 4 });
+const job = defineJob('fraud-rules', { partitions: 4, strict: true });
 
 const Limit = z.object({ category: z.string(), maxCents: z.number() });
 /** A null `limit` withdraws the rule. */

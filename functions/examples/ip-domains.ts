@@ -2,7 +2,7 @@
 import { defineJob } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('ip-domains', { partitions: 4 });
+const job = defineJob('ip-domains', { partitions: 4, strict: true });
 
 /** `prefix` is whole octets, such as `198.51`. A null `domain` withdraws it. */
 const Prefix = z.object({ prefix: z.string(), domain: z.string().nullable() });

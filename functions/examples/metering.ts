@@ -2,7 +2,7 @@
 import { defineJob, sum } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('metering', { partitions: 4 });
+const job = defineJob('metering', { partitions: 4, strict: true });
 
 const Usage = z.object({ id: z.string(), customer: z.string(), units: z.number().nonnegative(), at: z.string() });
 

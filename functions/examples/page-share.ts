@@ -2,7 +2,7 @@
 import { defineJob } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('page-share', { partitions: 4 });
+const job = defineJob('page-share', { partitions: 4, strict: true });
 
 const View = z.object({ page: z.string() });
 

@@ -13,7 +13,7 @@ interface Report {
 
 const PUTS_AT_ONCE = 25;
 
-const job = defineJob('s3-reports', { partitions: 4 });
+const job = defineJob('s3-reports', { partitions: 4, strict: true });
 const s3 = new S3Client();
 
 const Sale = z.object({ shop: z.string(), cents: z.number().int(), at: z.string() });

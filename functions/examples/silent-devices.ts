@@ -1,22 +1,19 @@
 // One alert when a device has been silent for five minutes, and no more until it has spoken again.
-import { defineJob } from 'millrace';
+import { count, defineJob } from 'millrace';
 import { z } from 'zod';
 
 const SILENCE_MS = 5 * 60_000;
 
-const job = defineJob('silent-devices', { partitions: 4 });
+const job = defineJob('silent-devices', { partitions: 4, strict: true });
 
 const Heartbeat = z.object({ device: z.string() });
 
-const alerts = job.output<{ device: string; lastHeard: string }>('alerts');
-
-const silence = job.timer('silence', (ctx) =>
-  ctx.emit(alerts, { device: ctx.key, lastHeard: new Date(ctx.time - SILENCE_MS).toISOString() }),
-);
-
 // With no `time`, a heartbeat is timed by its arrival, so a device's own clock can be wrong.
+// Each silence ends a session. A timer that each heartbeat reset would miss the silences within a backlog.
 job
   .input('heartbeats', { schema: Heartbeat, key: (h) => h.device })
-  .on((_heartbeat, ctx) => ctx.setTimer(silence, ctx.time + SILENCE_MS));
+  .window('spell', { gap: `${SILENCE_MS}ms`, aggregate: count() })
+  .map(({ key: device, end }) => ({ device, lastHeard: new Date(end - SILENCE_MS).toISOString() }))
+  .to(job.output('alerts'));
 
 export default job;

@@ -4,7 +4,11 @@ import job from './sliding-sum.ts';
 
 /** Sales of 1, 2, 3 and more cents, a second apart. */
 const sales = (shop, length) =>
-  Array.from({ length }, (_, at) => ({ shop, cents: at + 1, at: new Date(at * 1000).toISOString() }));
+  Array.from({ length }, (_, at) => ({
+    shop,
+    cents: at + 1,
+    at: new Date(Date.UTC(2020, 0) + at * 1000).toISOString(),
+  }));
 
 const centsOf = (rows, shop) => rows.filter((row) => row.shop === shop).map(({ cents }) => cents);
 

@@ -2,7 +2,7 @@
 import { defineJob, mean } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('sliding-sum', { partitions: 4 });
+const job = defineJob('sliding-sum', { partitions: 4, strict: true });
 
 const Sale = z.object({ shop: z.string(), cents: z.number().int(), at: z.string() });
 

@@ -20,11 +20,12 @@ describe('the top pages', () => {
     ]);
   });
 
-  it('come out when the site goes quiet, with ties in order of name', async () => {
+  it('come out once a later view has come, with ties in order of name', async () => {
     const run = await testJob(job, { now });
 
     await run.send('views', [...viewsOf('/b', 1, '12:00'), ...viewsOf('/a', 1, '12:00')]);
     await run.advance('8m');
+    await run.send('views', viewsOf('/c', 1, '12:08'));
 
     expect(run.output('top')).toMatchObject([{ pages: [{ page: '/a' }, { page: '/b' }] }]);
   });

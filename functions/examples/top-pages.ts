@@ -7,7 +7,7 @@ interface PageCount {
   readonly views: number;
 }
 
-const job = defineJob('top-pages', { partitions: 4 });
+const job = defineJob('top-pages', { partitions: 4, strict: true });
 
 const View = z.object({ page: z.string(), at: z.string() });
 

@@ -20,14 +20,15 @@ describe('unpaid orders', () => {
     expect(run.deadLetters()).toEqual([]);
   });
 
-  it('are reported though no payment ever comes for any order', async () => {
+  it('are not reported while the payments service is down, and are once it is back', async () => {
     const run = await testJob(job, { now });
-    await run.send('orders', [order('never')]);
-
-    await run.advance('29m');
+    await run.send('orders', [order('paid'), order('never')]);
+    await run.advance('2h');
+    await run.send('orders', [{ ...order('later'), at: '2030-01-01T14:00Z' }]);
     expect(run.output('unpaid')).toEqual([]);
 
-    await run.advance('5m');
+    await run.send('payments', [payment('paid', '12:05:00'), payment('later', '14:00:00')]);
+
     expect(run.output('unpaid')).toEqual([order('never')]);
   });
 });

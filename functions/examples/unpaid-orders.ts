@@ -2,13 +2,16 @@
 import { defineJob } from 'millrace';
 import { z } from 'zod';
 
-const job = defineJob('unpaid-orders', { partitions: 4 });
+const job = defineJob('unpaid-orders', { partitions: 4, strict: true });
 
 const Order = z.object({ id: z.string(), customer: z.string(), at: z.string() });
 const Payment = z.object({ order: z.string(), at: z.string() });
 
-const orders = job.input('orders', { schema: Order, key: (o) => o.id, time: (o) => o.at, maxDelay: '1m' });
-const payments = job.input('payments', { schema: Payment, key: (p) => p.order, time: (p) => p.at, maxDelay: '1m' });
+// If either service is down, the join waits for it. Going on without payments would report paid orders as unpaid.
+const timing = { maxDelay: '1m', idle: 'never' } as const;
+
+const orders = job.input('orders', { schema: Order, key: (o) => o.id, time: (o) => o.at, ...timing });
+const payments = job.input('payments', { schema: Payment, key: (p) => p.order, time: (p) => p.at, ...timing });
 
 // Two services stamp these times, so a prompt payment may seem to come just before its order.
 orders

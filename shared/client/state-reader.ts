@@ -80,6 +80,9 @@ function stateIn({ store, clocks }: TaskView, definition: StateDefinition): Stor
     store,
     clocks,
     halt,
+    escalate: (error) => {
+      throw error;
+    },
     lookahead: new Lookahead(store),
     deferred: new Deferred(),
   });

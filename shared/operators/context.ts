@@ -176,12 +176,14 @@ class HandlerContext implements Omit<Context, 'state'>, StateUser {
 
   readonly setTimer = (timer: Timer, at: number): void => {
     this.#checkOpen();
-    this.#services.timers.set(this.#services.timerOf(timer), this.key, at, this.id);
+    const definition = this.#services.timerOf(timer);
+    this.#inEngine(() => this.#services.timers.set(definition, this.key, at, this.id));
   };
 
   readonly clearTimer = (timer: Timer): void => {
     this.#checkOpen();
-    this.#services.timers.clear(this.#services.timerOf(timer), this.key);
+    const definition = this.#services.timerOf(timer);
+    this.#inEngine(() => this.#services.timers.clear(definition, this.key));
   };
 
   checkWrite({ name, kind, per }: StateDefinition): void {
@@ -193,6 +195,14 @@ class HandlerContext implements Omit<Context, 'state'>, StateUser {
 
   close(): void {
     this.#isOpen = false;
+  }
+
+  #inEngine(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.#services.workspace.escalate(error);
+    }
   }
 
   #checkOpen(): void {

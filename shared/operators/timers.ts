@@ -1,6 +1,6 @@
 import { show } from '../api/errors.ts';
 import type { TimerDefinition } from '../api/graph.ts';
-import { blameValue } from '../formats/limits.ts';
+import { asUserCode, blameValue } from '../formats/limits.ts';
 import { prefixOf } from '../formats/state-keys.ts';
 import type { Logger } from '../ports/telemetry.ts';
 import { keyHash } from '../state/bloom.ts';
@@ -47,7 +47,7 @@ export class Timers implements Operator {
 
   /** `setter` is the id of the value being handled. It tells apart two firings for one key and time. */
   set(timer: TimerDefinition, key: string, at: number, setter: string): void {
-    const time = this.#checkedTime(timer, at);
+    const time = asUserCode(() => this.#checkedTime(timer, at));
     // At the end of input each pending timer fires once. One that set the next would never stop.
     if (this.#ringing && this.#host.watermark() >= END) return;
     const setting = this.#settingOf(timer, time, keyHash(setter));

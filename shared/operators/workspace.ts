@@ -60,6 +60,11 @@ export class Workspace implements StateHost, SharedHost {
     this.lookahead = new Lookahead(view.store);
   }
 
+  /** No value is half handled. */
+  get isAtRest(): boolean {
+    return this.current === undefined && this.deferred.isDone;
+  }
+
   halt(error: HaltedError): never {
     this.#failure ??= { error };
     throw error;

@@ -36,7 +36,11 @@ export function sliceEntries(
   const start = partitionPoint(keys, (key) => key < from);
   const wholeEnd = to === undefined ? keys.length : partitionPoint(keys, (key) => key < to);
   const end = Math.min(wholeEnd, start + limit);
-  return { keys: keys.slice(start, end), values: values.slice(start, end), next: end < wholeEnd ? keys[end] : undefined };
+  return {
+    keys: keys.slice(start, end),
+    values: values.slice(start, end),
+    next: end < wholeEnd ? keys[end] : undefined,
+  };
 }
 
 export function filterChunk(chunk: Chunk, keep: (key: string, value: string) => boolean): Chunk {

@@ -114,9 +114,7 @@ async function pushDown(context: CompactionContext, runs: readonly Run[], level:
   let start = partitionPoint(lower, ({ last }) => last < file.first);
   const moves = start === end && file.bytes >= MOVABLE_BYTES;
   if (!moves && (lower[start - 1]?.bytes ?? MOVABLE_BYTES) < MOVABLE_BYTES) start--;
-  const merged = moves
-    ? [file]
-    : await merge(context, NO_ENTRIES, [[file], lower.slice(start, end)], below);
+  const merged = moves ? [file] : await merge(context, NO_ENTRIES, [[file], lower.slice(start, end)], below);
   const rebuilt = [...lower.slice(0, start), ...merged, ...lower.slice(end)];
   return nonEmpty([...runs.slice(0, level), upper.filter((other) => other !== file), rebuilt, ...below]);
 }

@@ -65,7 +65,8 @@ export class DeadRanges {
         continue;
       }
       const entries = at - firstDead;
-      const extendsSkipped = hasSkipped && firstDead === 0 && (entries > 0 || (at === keys.length && next !== undefined));
+      const extendsSkipped =
+        hasSkipped && firstDead === 0 && (entries > 0 || (at === keys.length && next !== undefined));
       if (extendsSkipped || entries >= MIN_DEAD_ENTRIES) {
         const first = firstDead === 0 ? from : keyAfter(keys[firstDead - 1] as string);
         // A range does not reach past the last entry of a scan, where each append would split it.

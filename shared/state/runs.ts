@@ -90,7 +90,13 @@ async function pagesToSearch(
 }
 
 /** At most one page of a run's entries, and at most `limit`, removals included. An open end is `undefined`. */
-export async function runChunk(pages: Pages, run: Run, from: string, to: string | undefined, limit?: number): Promise<Chunk> {
+export async function runChunk(
+  pages: Pages,
+  run: Run,
+  from: string,
+  to: string | undefined,
+  limit?: number,
+): Promise<Chunk> {
   const before = (key: string | undefined): string | undefined =>
     to === undefined || (key ?? to) < to ? key : undefined;
   const place = partitionPoint(run, ({ last }) => last < from);

@@ -209,7 +209,8 @@ export class Segment {
   /** What the runs hold and no range deletion hides, tombstones included. */
   async #foldedChunk(pages: Pages, from: string, to: string | undefined, wanted: number): Promise<Chunk> {
     const hiddenTo = rangeAt(this.#hidden, from)?.[1];
-    if (hiddenTo !== undefined) return to === undefined || hiddenTo < to ? { ...NO_ENTRIES, next: hiddenTo } : NO_ENTRIES;
+    if (hiddenTo !== undefined)
+      return to === undefined || hiddenTo < to ? { ...NO_ENTRIES, next: hiddenTo } : NO_ENTRIES;
     const stored: Chunk[] = [];
     const limit = Math.max(wanted, CHUNK_DEAD_ENTRIES);
     for (const run of this.runs) stored.push(await runChunk(pages, run, from, to, limit));

@@ -96,7 +96,13 @@ export class TaskStore {
    * The next live entries of a range. There are none only at its end. An open end is `undefined`. Entries that have
    * expired by `expiredThrough` are left out.
    */
-  async chunk(name: string, from: string, to: string | undefined, wanted?: number, expiredThrough?: number): Promise<Chunk> {
+  async chunk(
+    name: string,
+    from: string,
+    to: string | undefined,
+    wanted?: number,
+    expiredThrough?: number,
+  ): Promise<Chunk> {
     const segment = this.#segments.get(name);
     let chunk: Chunk = { ...NO_ENTRIES, next: segment && from };
     while (segment && chunk.keys.length === 0 && chunk.next !== undefined) {
@@ -109,7 +115,12 @@ export class TaskStore {
    * Walks a range. Each lot is sought afresh, so the entries may change in between. A short range is one lot, however
    * many dead entries split it into chunks, so a pass over it sees none of its own changes.
    */
-  async *scan(name: string, from = '', to?: string, expiredThrough?: number): AsyncGenerator<[key: string, value: string]> {
+  async *scan(
+    name: string,
+    from = '',
+    to?: string,
+    expiredThrough?: number,
+  ): AsyncGenerator<[key: string, value: string]> {
     for (let next: string | undefined = from; next !== undefined; ) {
       const lot: [key: string, value: string][] = [];
       for (let bytes = 0; next !== undefined && lot.length < LOT_ENTRIES && bytes < LOT_BYTES; ) {

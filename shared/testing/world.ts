@@ -65,6 +65,9 @@ export function createUniverse({ now, chaos }: WorldOptions): Universe {
 
 export const DEPLOYMENT = 'test';
 
+/** Flush logs each simulated fault that it meets. One that lasts shows in `failure()`. */
+const NO_LOG: Logger = { debug() {}, info() {}, warn() {}, error() {} };
+
 /** A small ring comes round often, which is when a stale sandbox is dangerous. */
 const CHAOTIC_RINGS = [4, 16, 64];
 
@@ -240,7 +243,7 @@ export class World implements Cloud {
       case 'materializer':
         return new Materializer(ports);
       case 'flush':
-        return new Flush(deployment, ports);
+        return new Flush(deployment, { ...ports, log: this.options.log ?? NO_LOG });
       default:
         return { handle: (request, deadline) => new Coordinator(ports, this.ring).deploy(request, deadline) };
     }

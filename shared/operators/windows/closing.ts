@@ -6,7 +6,10 @@ import { type Element, judgingWatermark, type OperatorHost } from '../operator.t
  * Returns the function that tells, for a value, the end through which windows are closed. That never goes back: if an
  * upgrade raises `allowedLateness`, a window whose data is gone must not fire again with only the newcomers.
  */
-export function closing({ name, latenessMs }: Pick<WindowDefinition, 'name' | 'latenessMs'>, host: OperatorHost): (element: Element) => number {
+export function closing(
+  { name, latenessMs }: Pick<WindowDefinition, 'name' | 'latenessMs'>,
+  host: OperatorHost,
+): (element: Element) => number {
   const { times } = host.clocks;
   const [latenessClock, closedClock] = [`${name}#lateness`, `${name}#closed`];
   const before = times[latenessClock] ?? 0;

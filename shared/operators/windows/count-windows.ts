@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import type { Extent, WindowDefinition } from '../../api/windows.ts';
 import { REMOVED } from '../../formats/entries.ts';
 import { toJson } from '../../formats/json.ts';
@@ -107,11 +108,9 @@ export class CountWindows implements Consumer {
     const size = this.#size;
     const from = 'count' in size ? Math.max(oldest, count - size.count) : oldest;
     const isRecent = ({ label = lastTime }: Piece): boolean => 'count' in size || label > lastTime - size.ms;
-    const { position, label: start = lastTime } = (await this.#pieces.first(
-      key,
-      { from, to: count },
-      isRecent,
-    )) as Piece;
+    const first = await this.#pieces.first(key, { from, to: count }, isRecent);
+    assert(first, `Window "${this.#definition.name}" has counted values that it does not hold.`);
+    const { position, label: start = lastTime } = first;
     const window = { key, start, end: lastTime + 1, firing: 'on-time', mark: `/${count}` } as const;
     await this.#results.fire(window, { from: position, to: count });
 

@@ -21,7 +21,8 @@ it('sessions and late firings that the first release stored run on to the right 
   );
   await run.finish();
 
-  const textsOf = (name, key) => run.output('rows').flatMap((row) => (row.name === name && row.key === key ? row.text : []));
+  const textsOf = (name, key) =>
+    run.output('rows').flatMap((row) => (row.name === name && row.key === key ? row.text : []));
   const many = ['on-time 1000-1030: 3', ...SPACED.slice(2).map((time) => `on-time ${time}-${time + 10}: 1`)];
   expect(textsOf('total', 'many')).toEqual(many);
   expect(textsOf('raw', 'many')).toEqual([...many, 'on-time 1645-1655: 0']);

@@ -60,7 +60,12 @@ describe('a session that ends at the watermark', () => {
 });
 
 describe('many open windows on one key', () => {
-  const SHAPES = [{ gap: 10 }, { gap: 10, allowedLateness: 40 }, { gap: 10, early: 30 }, { size: 8, slide: 4, early: 90 }];
+  const SHAPES = [
+    { gap: 10 },
+    { gap: 10, allowedLateness: 40 },
+    { gap: 10, early: 30 },
+    { size: 8, slide: 4, early: 90 },
+  ];
 
   /** Two inputs cover the same times at their own pace, so a session may be closed to one and open to the other. */
   function batchesOf(random, maxDelay) {
@@ -139,7 +144,11 @@ describe('many open windows on one key', () => {
       .to(job.output('rows'));
     const run = await start(job);
     const starts = range(40).map((n) => 2000 + n * 10);
-    const send = (times) => run.send('beats', times.map((time) => ({ key: 'k', time })));
+    const send = (times) =>
+      run.send(
+        'beats',
+        times.map((time) => ({ key: 'k', time })),
+      );
 
     await send([9500, ...starts.toReversed(), 10_000]);
     await send([2100, 11_000]);

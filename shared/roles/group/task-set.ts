@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import type { Deployment } from '../../deploy/wiring.ts';
 import type { Needs } from '../../formats/commit.ts';
 import type { Frame } from '../../formats/frame.ts';
@@ -83,6 +84,10 @@ export class TaskSet {
   /** The next commit. If it is not made, the tasks must be dropped. `announces` is as in a `Shipment`. */
   takeDraft(announces: boolean): { draft: Draft; isEmpty: boolean; deadLetters: number } {
     const { outbox, replica } = this.#around;
+    assert(
+      this.all.every(({ workspace }) => workspace.isAtRest),
+      'A commit would hold half of a value.',
+    );
     const { outputs, shuffled, deadLetters } = outbox.take();
     const { senders, frames } = this.#ship(shuffled, announces);
     const tasks = this.all.flatMap((task) => task.takeChange() ?? []);
@@ -106,6 +111,10 @@ export class TaskSet {
       const values = shuffled.filter(({ shuffle }) => shuffle === sender.shuffle);
       return packFrames(sender, { source: this.#view.log, commit: this.#view.head + 1, values, reading, announces });
     });
+    assert(
+      shuffled.every(({ shuffle }) => this.#view.senders.some((sender) => sender.shuffle === shuffle)),
+      'A value was sent into a keyBy that the group has no sender for.',
+    );
     const senders = packed.map(({ sender }) => sender);
     const frames = packed.flatMap((shipment) => shipment.frames);
     return JSON.stringify(senders) === JSON.stringify(this.#view.senders) ? { frames } : { senders, frames };

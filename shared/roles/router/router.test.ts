@@ -243,7 +243,8 @@ describe('the router', () => {
       const calls = [];
       const sleeps = [];
       const functions = {
-        invoke: async (name) => {
+        invoke: async (name, { kind }) => {
+          if (kind === 'cursors') return { status: 'done', cursors: [] };
           if (calls.push(name) && name.endsWith('p0') && sleeps.length < times) {
             throw new UnavailableError('Rate exceeded.');
           }

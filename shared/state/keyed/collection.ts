@@ -26,9 +26,13 @@ export class Collection {
 
   /** What is stored for a member, if it is there and has not expired. */
   async get(member: string): Promise<string | undefined> {
-    await this.#host.deferred.finish();
-    const stored = await this.#read(this.#keyOf(member));
-    return this.state.isLive(stored, this.#user.time) ? stored : undefined;
+    try {
+      await this.#host.deferred.finish();
+      const stored = await this.#read(this.#keyOf(member));
+      return this.state.isLive(stored, this.#user.time) ? stored : undefined;
+    } catch (error) {
+      return this.#host.escalate(error);
+    }
   }
 
   /** In the order of their members, from `from`, included, to `to`. */
@@ -40,18 +44,26 @@ export class Collection {
     to?: string;
   } = {}): AsyncGenerator<[member: string, stored: string]> {
     const { deferred, store } = this.#host;
-    await deferred.finish();
-    await this.#fetchNeighbours();
-    const [prefix, end] = this.#range;
-    const scan = store.scan(this.#segment, prefix + from, to ? prefix + to : end, this.#expiredThrough);
-    for await (const [key, stored] of scan) yield [key.slice(prefix.length), stored];
+    try {
+      await deferred.finish();
+      await this.#fetchNeighbours();
+      const [prefix, end] = this.#range;
+      const scan = store.scan(this.#segment, prefix + from, to ? prefix + to : end, this.#expiredThrough);
+      for await (const [key, stored] of scan) yield [key.slice(prefix.length), stored];
+    } catch (error) {
+      this.#host.escalate(error);
+    }
   }
 
   async size(): Promise<number> {
-    await this.#host.deferred.finish();
-    if (this.#isCounted) return Number(await this.#read(this.#countKey));
-    await this.#fetchNeighbours();
-    return liveCount(this.#host, this.#segment, this.#range, this.#expiredThrough);
+    try {
+      await this.#host.deferred.finish();
+      if (this.#isCounted) return Number(await this.#read(this.#countKey));
+      await this.#fetchNeighbours();
+      return liveCount(this.#host, this.#segment, this.#range, this.#expiredThrough);
+    } catch (error) {
+      return this.#host.escalate(error);
+    }
   }
 
   /** `isNew` saves a look-up where the caller knows that the member is not there. */

@@ -27,7 +27,9 @@ function stepper(kind) {
 
 function changed(kind, entries, { added, removed }, expiry) {
   const isSet = kind === 'setState';
-  const kept = entries.filter(({ member }) => (isSet ? ![...removed, ...added].includes(member) : removed.length <= 55));
+  const kept = entries.filter(({ member }) =>
+    isSet ? ![...removed, ...added].includes(member) : removed.length <= 55,
+  );
   const all = [...kept, ...(isSet ? [...new Set(added)] : added).map((member) => ({ member, expiry }))];
   return isSet ? all.sort((a, b) => a.member - b.member) : all;
 }

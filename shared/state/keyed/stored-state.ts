@@ -17,6 +17,8 @@ export interface StateHost {
   readonly deferred: Deferred;
   /** Throws the error, and stops the job even if a handler catches it. */
   halt(error: HaltedError): never;
+  /** Likewise for an error of the store's own, which must fail the batch and never pass for the value's fault. */
+  escalate(error: unknown): never;
 }
 
 /** Whoever opened a state: a handler's context, or a client. */

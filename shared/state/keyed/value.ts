@@ -14,18 +14,32 @@ export class KeyedValue implements ValueAccess<unknown> {
   }
 
   async get(): Promise<unknown> {
-    const stored = await this.#state.host.lookahead.get(this.#place, this.#state.placesOf);
-    return this.#state.isLive(stored, this.#user.time) ? this.#state.open(stored) : undefined;
+    const state = this.#state;
+    try {
+      const stored = await state.host.lookahead.get(this.#place, state.placesOf);
+      return state.isLive(stored, this.#user.time) ? await state.open(stored) : undefined;
+    } catch (error) {
+      return state.host.escalate(error);
+    }
   }
 
   set(value: unknown): void {
     const state = this.#state;
     this.#user.checkWrite(state.definition);
-    state.host.store.put(...this.#place, state.stamp(state.jsonOf(value), this.#user.time));
+    try {
+      state.host.store.put(...this.#place, state.stamp(state.jsonOf(value), this.#user.time));
+    } catch (error) {
+      state.host.escalate(error);
+    }
   }
 
   delete(): void {
-    this.#user.checkWrite(this.#state.definition);
-    this.#state.host.store.remove(...this.#place);
+    const { definition, host } = this.#state;
+    this.#user.checkWrite(definition);
+    try {
+      host.store.remove(...this.#place);
+    } catch (error) {
+      host.escalate(error);
+    }
   }
 }
