@@ -21,7 +21,7 @@ const POISONS: Record<string, () => unknown> = {
 
 job.input<string>('values').on(async (value, ctx) => {
   ctx.emit(echoed, value);
-  if (value === 'missing await') [1].forEach(async () => ctx.emit(echoed, await setTimeout(0, 'too late')));
+  if (value === 'missing await') void setTimeout(0).then(() => ctx.emit(echoed, 'too late'));
   if (value === 'last') await setTimeout(20);
   await POISONS[value]?.();
 });
