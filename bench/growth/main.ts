@@ -50,6 +50,7 @@ if (!(runs >= 1)) program.error('--runs takes a whole number above zero.');
 console.log(`Node ${process.version}, ${cpus()[0]?.model}`);
 const rows: string[][] = [];
 for (const [name, workload] of chosen) {
+  console.error(`Measuring: ${name}`);
   const [small, large] = await measure(workload, runs);
   const figures = (['cpuMs', 'writeUnits'] as const).flatMap((cost) => [
     small[cost].toFixed(0),
@@ -58,7 +59,6 @@ for (const [name, workload] of chosen) {
   ]);
   const isMet = large.cpuMs <= MAX_RATIO * small.cpuMs && large.writeUnits <= MAX_RATIO * small.writeUnits;
   if (!isMet) process.exitCode = 1;
-  console.error(`${name}: ${figures.join(' ')}`);
   rows.push([name, String(workload.size), ...figures, isMet ? 'met' : 'MISSED']);
 }
 printTable(['workload', 'size', 'CPU ms', 'at 10×', 'ratio', 'write units', 'at 10×', 'ratio', ''], rows);

@@ -1,4 +1,4 @@
-import { type Context, count, defineJob, type Job, type Source, type WindowOptions } from 'millrace';
+import { type Context, count, type Duration, defineJob, type Job, type Source, type WindowOptions } from 'millrace';
 import { Seeded } from '../../shared/testing/seeded.ts';
 
 /** All of a workload's values have one key. */
@@ -37,9 +37,9 @@ function spaced(size: number, stepMs: number): Value[] {
   return Array.from({ length: size }, (_, n) => ({ n, time: n * stepMs }));
 }
 
-/** `maxDelay` holds the watermark back, so every window stays open and no entry expires by it. */
-function valuesOf(job: Job): Source<Value> {
-  return job.input<Value>('values', { key: () => 'k', time: ({ time }) => time, maxDelay: '30d' });
+/** By default `maxDelay` holds the watermark back, so every window stays open and no entry expires by it. */
+function valuesOf(job: Job, maxDelay: Duration = '30d'): Source<Value> {
+  return job.input<Value>('values', { key: () => 'k', time: ({ time }) => time, maxDelay });
 }
 
 function windows(options: WindowOptions<Value>, isRaw: boolean, order: Order): Workload {
@@ -69,10 +69,10 @@ function bridged(workload: Workload): Workload {
   return { ...workload, values: (size) => [...workload.values(size), ...bridges(size)], total: (size) => 2 * size };
 }
 
-function stateful(declare: (job: Job) => Handler, total: Workload['total']): Workload {
+function stateful(declare: (job: Job) => Handler, total: Workload['total'], maxDelay?: Duration): Workload {
   const job = (): Job => {
     const job = defineJob('growth', { partitions: 1 });
-    valuesOf(job).flatMap(declare(job)).to(job.output('results'));
+    valuesOf(job, maxDelay).flatMap(declare(job)).to(job.output('results'));
     return job;
   };
   return { size: ENTRIES, job, values: (size) => spaced(size, 1000), total };
@@ -125,7 +125,7 @@ const setQueue = stateful(
 );
 
 /** Values are a second apart, so a ttl of `live` seconds keeps that many entries. */
-function expiring(live: number, read: 'size' | 'values'): Workload {
+function expiring(live: number, read: 'size' | 'values', maxDelay?: Duration): Workload {
   return stateful(
     (job) => {
       const list = job.listState<number>('list', { ttl: `${live}s` });
@@ -136,6 +136,7 @@ function expiring(live: number, read: 'size' | 'values'): Workload {
       };
     },
     (size) => spaced(size, 1).reduce((sum, { n }) => sum + Math.min(n + 1, live), 0),
+    maxDelay,
   );
 }
 
@@ -158,6 +159,6 @@ export const WORKLOADS: Readonly<Record<string, Workload>> = {
   'set as a queue, folded': { ...setQueue, ...FOLDED },
   'ttl, scan of 10 live': expiring(10, 'values'),
   'ttl, size of 10 live': expiring(10, 'size'),
-  'ttl, size of 10 live, folded': { ...expiring(10, 'size'), ...FOLDED },
+  'ttl, size of 10 live, folded': { ...expiring(10, 'size', '0s'), ...FOLDED },
   'ttl, size of all live': expiring(1_000_000, 'size'),
 };

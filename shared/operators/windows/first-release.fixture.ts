@@ -4,21 +4,11 @@ import { count, defineJob } from '../../api/index.ts';
 export const SPACED = Array.from({ length: 30 }, (_, n) => 1000 + n * 20);
 
 /**
- * What it had been sent. The watermark stood at 500, the key "late" had a late firing booked in each window, and the
- * key "overlapping" had a closed session that overlapped an open one.
+ * The job had been sent, as key and time: late 470, overlapping 435, boundary 490, many at each of `SPACED`, next 491,
+ * clock 2500, overlapping 443 and late 471. So the watermark stood at 500, and "overlapping" had a closed session that
+ * overlapped an open one. It stopped when the last value's late firings were booked and had not yet run.
  */
-export const SENT = [
-  ['late', 470],
-  ['overlapping', 435],
-  ['boundary', 490],
-  ...SPACED.map((time) => ['many', time]),
-  ['next', 491],
-  ['clock', 2500],
-  ['overlapping', 443],
-  ['late', 471],
-].map(([key, time]) => ({ key, time }));
-
-export function firstReleaseJob(onValue = (_event) => undefined, onFiring = (_result) => undefined) {
+export function firstReleaseJob() {
   const job = defineJob('sessions', { partitions: 1 });
   const rows = job.output('rows');
   const events = job.input('events', { key: (event) => event.key, time: (event) => event.time, maxDelay: '2s' });
@@ -27,13 +17,11 @@ export function firstReleaseJob(onValue = (_event) => undefined, onFiring = (_re
     total: { gap: '10ms', aggregate: count() },
     tumbling: { size: '10ms', aggregate: count() },
   };
-  events.on(onValue);
+  events.on(() => undefined);
   for (const [name, options] of Object.entries(windows)) {
     events
       .window(name, { ...options, allowedLateness: '55ms', late: job.output(`late-for-${name}`) })
-      .map(async (result) => {
-        onFiring(result);
-        const { key, firing, start, end, value, all } = result;
+      .map(async ({ key, firing, start, end, value, all }) => {
         return { name, key, text: `${firing} ${start}-${end}: ${value ?? (await all.toArray()).length}` };
       })
       .to(rows);

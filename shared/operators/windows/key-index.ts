@@ -13,9 +13,10 @@ export class KeyIndex<T> {
     this.#segment = segment;
   }
 
-  async get(key: string): Promise<T | undefined> {
-    const stored = await this.#host.lookahead.get([this.#segment, prefixOf(key)], this.#placesOf);
-    return stored === REMOVED ? undefined : JSON.parse(stored);
+  /** A document that is in memory, as most are, needs no promise. */
+  get(key: string): T | undefined | Promise<T | undefined> {
+    const stored = this.#host.lookahead.get([this.#segment, prefixOf(key)], this.#placesOf);
+    return typeof stored === 'string' ? parsed<T>(stored) : stored.then(parsed<T>);
   }
 
   set(key: string, document: T | undefined): void {
@@ -23,4 +24,8 @@ export class KeyIndex<T> {
   }
 
   readonly #placesOf: PlacesOf = ({ key }) => [[this.#segment, prefixOf(key)]];
+}
+
+function parsed<T>(stored: string): T | undefined {
+  return stored === REMOVED ? undefined : JSON.parse(stored);
 }

@@ -46,11 +46,18 @@ export class SessionIndex {
     this.documents = new KeyIndex(host, segment);
   }
 
-  async open(key: string): Promise<KeySessions> {
-    const document = (await this.documents.get(key)) ?? [];
+  open(key: string): KeySessions | Promise<KeySessions> {
+    const document = this.documents.get(key);
+    return document instanceof Promise ? document.then((read) => this.#opened(key, read)) : this.#opened(key, document);
+  }
+
+  #opened(key: string, document: KeyDocument = []): KeySessions | Promise<KeySessions> {
     if (typeof document === 'number') return new SpilledSessions(this, key, document);
     const sessions = withOverlaps(document);
-    if (sessions.length <= MAX_INLINE) return new InlineSessions(this, key, sessions);
+    return sessions.length <= MAX_INLINE ? new InlineSessions(this, key, sessions) : this.#spill(key, sessions);
+  }
+
+  async #spill(key: string, sessions: readonly Session[]): Promise<KeySessions> {
     await new SpilledSessions(this, key, 0).replace([], sessions);
     return new SpilledSessions(this, key, sessions.length);
   }

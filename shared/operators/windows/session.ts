@@ -43,7 +43,8 @@ export function overlap(a: Span, b: Span): boolean {
 
 /** The labels of the session that these merge into, if that overlaps no other. */
 export function mergedLabels(merging: readonly Session[]): Pick<Session, 'labels' | 'hasMoreLabels'> {
-  const labels = merging.flatMap((session) => session.labels);
+  // Most values join one session, and are spared the copy.
+  const labels = merging.length === 1 ? (merging[0] as Session).labels : merging.flatMap((session) => session.labels);
   const isListed = labels.length <= MAX_LABELS && !merging.some((session) => session.hasMoreLabels);
   return isListed ? { labels } : { labels: labels.slice(0, 1), hasMoreLabels: true };
 }

@@ -165,8 +165,9 @@ export class Sessions implements Consumer {
     return accumulator;
   }
 
-  #payloadOf(key: string, session: Session): Promise<string> {
-    return this.#host.store.get(...this.agenda.placeOf(appointmentOf(key, session)));
+  #payloadOf(key: string, session: Session): string | Promise<string> {
+    const place = this.agenda.placeOf(appointmentOf(key, session));
+    return this.#host.store.peek(...place) ?? this.#host.store.get(...place);
   }
 
   #fireSession(
