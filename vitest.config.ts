@@ -36,6 +36,11 @@ export default defineConfig({
       { extends: true, test: { name: 'unit', include: ['{bench,cdk,cli,functions,shared,template}/**/*.test.ts'] } },
       { extends: true, test: { name: 'local', include: ['infra-tests/local/**/*.test.ts'] } },
       { extends: true, test: { name: 'e2e', include: ['infra-tests/e2e/**/*.test.ts'] } },
+      // These build, deploy and test whole versions of Millrace.
+      {
+        extends: true,
+        test: { name: 'releases', include: ['infra-tests/releases/**/*.test.ts'], testTimeout: 600_000 },
+      },
       { extends: true, test: { name: 'console', include: ['infra-tests/console/**/*.test.ts'] } },
       { extends: true, test: { name: 'localstack', include: ['infra-tests/localstack/**/*.test.ts'] } },
       { extends: true, test: { name: 'deploy', include: ['infra-tests/deploy/**/*.test.ts'] } },

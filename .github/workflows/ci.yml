@@ -17,6 +17,8 @@ jobs:
         node: [20, 22, 24]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The tests in infra-tests/releases build each release from its commit.
       - uses: actions/setup-node@v4
         with:
           node-version: ${{ matrix.node }}
