@@ -50,6 +50,7 @@ async function runUntilStopped(stack, old) {
   await stack.put('refunds', [REFUNDS.folded]);
   await fold(stack, old);
 
+  stack.holdMaterializer();
   await stack.put('sales', [...sales(11, 13), TOO_LATE]);
   await stack.put('visits', VISITS.tail);
   await stack.put('refunds', [REFUNDS.tail]);
@@ -93,7 +94,7 @@ async function expectFilesAndTails(stack, old) {
 
 async function expectWorkInFlight(stack) {
   expect([...stack.unacknowledged.values()]).toEqual(expect.arrayContaining(['by-band', 'sales']));
-  expect(stack.failures.at(-1)).toContain('The sink is down.');
+  expect(stack.failures).toContainEqual(expect.stringContaining('The sink is down.'));
   expect(sorted(stack.receipts())).toEqual(sorted(receiptsOf(sales(1, STOPPED_AT - 1))));
 
   // Windows and joins have begun to fire, and no visit's session or timer has.
@@ -159,6 +160,7 @@ describe.each(RELEASES)('what release $version stored', ({ commit }) => {
     stack.setSinkDown(false);
     stack.deliveryOf = () => 'deliver';
     await stack.deploy(today, { ...variant, isFixed: true });
+    await stack.resumeMaterializer();
     await stack.put('sales', [STRAGGLER, ...sales(STOPPED_AT + 1, LAST_SALE)]);
     await stack.put('visits', VISITS.upgraded);
     await stack.put('rates', [RATES.upgraded]);

@@ -28,6 +28,7 @@ export class ShopStack {
   readonly unacknowledged = new Map<string, string>();
   readonly #acknowledged = new Set<string>();
   #resourceProperties: object | undefined;
+  #heldWakeUps: (() => Promise<unknown>)[] | undefined;
 
   static async start(name: string): Promise<ShopStack> {
     const region = await today.LocalRegion.start({ onLine: () => {} });
@@ -46,6 +47,10 @@ export class ShopStack {
     vi.spyOn(region.lambda, 'invoke').mockImplementation((fn, event) => {
       if ('RequestType' in event) return invoke(fn, this.#asCloudFormationSends(event));
       if (event.Records?.[0].kinesis) return this.#deliver(event.Records, (Records) => invoke(fn, { Records }));
+      if (event.Records?.[0].dynamodb && this.#heldWakeUps) {
+        this.#heldWakeUps.push(() => invoke(fn, event));
+        return Promise.resolve();
+      }
       return invoke(fn, event);
     });
   }
@@ -84,6 +89,17 @@ export class ShopStack {
       watch = setInterval(check, 100);
     });
     await Promise.race([work, stuck]).finally(() => clearInterval(watch));
+  }
+
+  /** The changelog's mapping falls behind, so nothing is folded or forwarded however slowly the test runs. */
+  holdMaterializer(): void {
+    this.#heldWakeUps = [];
+  }
+
+  async resumeMaterializer(): Promise<void> {
+    const held = this.#heldWakeUps;
+    this.#heldWakeUps = undefined;
+    for (const wakeUp of held) await wakeUp();
   }
 
   setSinkDown(isDown: boolean): void {
