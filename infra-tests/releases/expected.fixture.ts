@@ -11,7 +11,7 @@ const amounts = (values) => values.map(({ amount }) => amount);
 const total = (values) => values.reduce((sofar, { amount }) => sofar + amount, 0);
 const ofKey = (values, key) => values.filter((value) => value.key === key).sort((a, b) => a.time - b.time);
 
-export const partitionOf = (key) => Math.floor((hash('md5', key, 'buffer')[0] / 256) * PARTITIONS);
+const partitionOf = (key) => Math.floor((hash('md5', key, 'buffer')[0] / 256) * PARTITIONS);
 
 function timeWindows(values, size, slide = size) {
   // START is a multiple of every slide, and no window is longer than ten slides.
