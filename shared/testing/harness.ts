@@ -131,7 +131,9 @@ export class Harness implements TestRun {
   }
 
   output<T>(output: Output<T> | string): T[] {
-    return this.world.outputs.delivered(this.outputName(output)).map(([, json]) => JSON.parse(json));
+    const name = this.outputName(output);
+    if (this.failure() === undefined) this.world.outputs.checkOrderRestored(name);
+    return this.world.outputs.delivered(name).map(([, json]) => JSON.parse(json));
   }
 
   outputName<T>(output: Output<T> | string): string {

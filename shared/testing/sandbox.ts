@@ -13,8 +13,8 @@ export interface Cloud extends Omit<Ports, 'clock' | 'random' | 'streams' | 'wat
   readonly faults: Faults;
   readonly random: Seeded;
   readonly streams: Omit<Streams, 'put'>;
-  /** Stores those of a call's records that `stored` lists, in that order. */
-  put(stream: string, records: readonly OutgoingRecord[], stored: readonly OutgoingRecord[]): Promise<void>;
+  /** Stores those of a call's records that `stored` lists, in that order. `sender` is the calling function. */
+  put(stream: string, records: readonly OutgoingRecord[], stored: readonly OutgoingRecord[], sender: string): Promise<void>;
   now(): number;
   /** How far behind the true time a new sandbox's clock is. */
   skewMs(): number;
@@ -109,7 +109,7 @@ export class Sandbox implements Activity {
     const put = async (stream: string, records: readonly OutgoingRecord[], fault?: Fault): Promise<boolean[]> => {
       const isPartial = fault === 'partial-batch';
       const stored = isPartial ? cloud.random.shuffled(records.filter(() => cloud.random.chance(0.5))) : records;
-      await services.put(stream, records, stored);
+      await services.put(stream, records, stored, this.#function);
       return records.map((record) => !isPartial || stored.includes(record));
     };
     return {

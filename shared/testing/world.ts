@@ -134,10 +134,19 @@ export class World implements Cloud {
     return this.options.maxSkewMs ? this.random.between(0, this.options.maxSkewMs) : 0;
   }
 
-  async put(stream: string, records: readonly OutgoingRecord[], stored: readonly OutgoingRecord[]): Promise<void> {
-    for (const { id, data } of records) if (id) this.outputs.offer(stream, id, Buffer.from(data).toString());
+  async put(
+    stream: string,
+    records: readonly OutgoingRecord[],
+    stored: readonly OutgoingRecord[],
+    sender?: string,
+  ): Promise<void> {
+    for (const { id, data, partitionKey: key } of records) {
+      if (id) this.outputs.offer(stream, id, Buffer.from(data).toString(), { sender, key });
+    }
     if (stored.length > 0) await this.streams.put(stream, stored);
-    for (const { id } of stored) if (id) this.outputs.deliver(stream, id);
+    // A sender can't tell how Kinesis ordered the records of one call, so they count in the order of its request.
+    const accepted = new Set(stored);
+    for (const record of records) if (record.id && accepted.has(record)) this.outputs.deliver(stream, record.id);
     this.mappings.get(stream)?.poll();
   }
 
@@ -156,10 +165,10 @@ export class World implements Cloud {
     const [coordinator, ...others] = functionSpecs(deployment) as [FunctionSpec, ...FunctionSpec[]];
     await this.functions.deploy(coordinator, (sandbox) => this.create(coordinator, graph, deployment, sandbox));
     await this.#coordinate({ deployment, startAt: {} });
-    const watched = this.outputs.watch(graph);
     this.#hasTimeout = graph.timeoutMs !== undefined;
     for (const spec of this.faults.isChaotic ? this.random.shuffled(others) : others) {
       await this.scheduler.sleep(this.faults.latencyMs());
+      const watched = this.outputs.watch(graph, spec.name);
       await this.functions.deploy(spec, (sandbox) => this.create(spec, watched, deployment, sandbox));
     }
     const kept = new Set([coordinator, ...others].map(({ name }) => name));

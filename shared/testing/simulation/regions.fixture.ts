@@ -1,37 +1,32 @@
 // The simulation in three regions, with links cut, regions stopped, and failovers while records are in flight.
 import assert from 'node:assert/strict';
-import { graphOf } from '../../api/graph.ts';
 import { RegionsHarness } from '../regions-harness.ts';
 import { SILENT } from '../scenario.fixture.ts';
 import { Seeded } from '../seeded.ts';
-import { checkResults, colourOf } from './expected.fixture.ts';
-import { MINUTE, REPORT_AFTER, simulatedJob } from './job.fixture.ts';
-import { GROUPERS, KEYS, putEvents, randomDesign, STARTED_AT } from './simulate.fixture.ts';
+import { buildJob, checkResults, GROUPERS } from './graph.fixture.ts';
+import { Producer } from './producer.fixture.ts';
+import { runSeed } from './replay.fixture.ts';
+import { graphOfSeed } from './simulate.fixture.ts';
+import { Tries } from './tries.fixture.ts';
+import { KEYS, MINUTE, REPORT_AT, STARTED_AT } from './values.fixture.ts';
 
 const REGIONS = ['a', 'b', 'c'];
 
-export async function simulateRegions(seed: number) {
-  try {
-    return await new RegionalSimulation(seed).run();
-  } catch (cause) {
-    throw new Error(`Seed ${seed} failed. Replay it with "npm run soak -- ${seed} 1 --regions". ${cause.message}`, {
-      cause,
-    });
-  }
+export function simulateRegions(seed: number) {
+  return runSeed(new RegionalSimulation(seed), seed, ' --regions');
 }
 
 class RegionalSimulation {
-  sent = { events: [], garbled: [], rules: 0 };
   background = [];
   counts = new Map();
 
   constructor(seed) {
     this.random = new Seeded(seed ^ 0x7e610);
-    const design = randomDesign(this.random);
-    // An early firing depends on how origins interleave, so one that is redone may differ.
-    this.design = { ...design, shape: { ...design.shape, early: undefined } };
-    this.graph = graphOf(simulatedJob(this.design));
-    this.harness = new RegionsHarness(this.graph, {
+    this.graph = graphOfSeed(seed);
+    this.producer = new Producer(this.random, this.graph);
+    this.tries = new Tries(this.random);
+    this.job = buildJob(this.graph, this.tries);
+    this.harness = new RegionsHarness(this.job, {
       now: STARTED_AT,
       chaos: seed,
       regions: REGIONS,
@@ -44,11 +39,8 @@ class RegionalSimulation {
 
   async run() {
     const { harness, random } = this;
-    await harness.harnessOf(random.pick(REGIONS)).put(
-      'palette',
-      KEYS.map((key) => ({ key, colour: colourOf(key) })),
-    );
-    for (const world of harness.worlds) await world.settle(() => world.deploy(this.graph));
+    await this.producer.putTables(harness.harnessOf(random.pick(REGIONS)));
+    for (const world of harness.worlds) await world.settle(() => world.deploy(this.job));
     await harness.synchronise();
     for (let steps = random.between(5, 10); steps > 0; steps--) {
       await this.step();
@@ -56,9 +48,11 @@ class RegionalSimulation {
       await harness.universe.scheduler.run(random.pick([0, 20, 200, 2000]));
     }
     await this.end();
-    await checkResults(harness, this.design, this.sent);
-    const faults = new Map([...harness.universe.faults.counts, ...this.counts]);
-    return { faults, events: this.sent.events.length, steps: harness.universe.scheduler.time };
+    await checkResults(this.graph, this.producer.sent, { run: harness, hasFailedOver: this.counts.has('failover') });
+    this.tries.check();
+    // A region that was replaced may have stopped while it owed a resend, but none may have broken a guarantee.
+    for (const { outputs } of harness.worlds) for (const name of outputs.names) outputs.delivered(name);
+    return { faults: harness.universe.faults.counts, steps: this.counts, events: this.producer.events };
   }
 
   async step() {
@@ -82,10 +76,10 @@ class RegionalSimulation {
 
   /** Each key has one region, so that its order is known. */
   async putEvents() {
-    const { harness, random, sent } = this;
+    const { harness, random, producer } = this;
     const running = (region) => (harness.isOpen(region, region) ? harness.harnessOf(region) : undefined);
-    await putEvents(random, sent, (key) => running(REGIONS[KEYS.indexOf(key) % REGIONS.length]));
-    if (this.design.features.broadcast && random.chance(0.3)) await running('b')?.put('rules', [sent.rules++]);
+    await producer.putEvents((key) => running(REGIONS[KEYS.indexOf(key) % REGIONS.length]));
+    if (running('b') && random.chance(0.3)) await producer.putBroadcasts(running('b'));
   }
 
   /** The standbys read the logs while commits and frames are on their way. */
@@ -107,13 +101,14 @@ class RegionalSimulation {
   }
 
   reshard(world) {
-    world.streams.reshard(this.random.pick(['events', 'test_events_merged']), this.random.between(1, 2));
+    const { name } = this.random.pick(this.graph.nodes.filter(({ operator }) => operator === 'input'));
+    world.streams.reshard(this.random.pick([name, `test_${name}_merged`]), this.random.between(1, 2));
   }
 
   /** In one region only, so that regions also come to have different plans. */
   async regroup(world) {
     if (!world.functions.isDown) {
-      await this.until(world.deploy({ ...this.graph, grouper: this.random.pick(GROUPERS)() }));
+      await this.until(world.deploy({ ...this.job, grouper: this.random.pick(Object.values(GROUPERS))() }));
     }
   }
 
@@ -141,8 +136,8 @@ class RegionalSimulation {
     await harness.synchronise();
     await Promise.all(this.background);
     if (this.random.chance(0.6)) return harness.finish();
-    for (const minutes of [2, 2, REPORT_AFTER / MINUTE + 60]) {
-      harness.universe.time += minutes * MINUTE;
+    for (const ms of [2 * MINUTE, 2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE]) {
+      harness.universe.time += ms;
       await harness.runSchedules();
     }
     assert.ifError(harness.failure());

@@ -40,10 +40,27 @@ export function sorted(values) {
 
 export function checkWindows(run, shape, expected) {
   for (const output of ['aggregated-rows', 'raw-rows', 'changing-rows']) {
-    const firings = run.output(output).filter(({ ids }) => output !== 'changing-rows' || ids.length > 0);
-    assert.deepEqual(sorted(finalRows(firings, shape)), sorted(expected), `${output} of ${JSON.stringify(shape)}`);
+    checkFirings(run.output(output), expected, { name: output, shape, hasChanges: output === 'changing-rows' });
   }
-  checkChanges(run.output('changing-rows'), shape);
+}
+
+export function checkFirings(firings, expected, { name, shape, hasChanges }) {
+  const filled = firings.filter(({ ids }) => !hasChanges || ids.length > 0);
+  assert.deepEqual(sorted(finalRows(filled, shape)), sorted(expected), `${name} of ${JSON.stringify(shape)}`);
+  if (hasChanges) checkChanges(firings, shape);
+}
+
+/** A failover may redo early and late firings in another order, which leaves only these two properties. */
+export function checkRedoneFirings(firings, expected, { name }) {
+  const fired = sorted(firings.map(({ key, start, end, ids }) => ({ key, start, end, ids })));
+  const missing = sorted(expected).filter((row) => !fired.includes(row));
+  assert.deepEqual(missing, [], `windows of ${name} that never fired whole`);
+  const isPartOfOne = ({ key, start, end, ids }) =>
+    expected.some(
+      (row) => row.key === key && row.start <= start && end <= row.end && ids.every((id) => row.ids.includes(id)),
+    );
+  const strays = firings.filter((firing) => firing.ids.length > 0 && !isPartOfOne(firing));
+  assert.deepEqual(strays, [], `firings of ${name} that are part of no window`);
 }
 
 /** What is left once each firing has replaced those before it. A session replaces all that it has swallowed. */

@@ -1,0 +1,134 @@
+import assert from 'node:assert/strict';
+import { aggregator } from '../../../api/index.ts';
+import { ORIGINS } from '../tries.fixture.ts';
+import { digest, MINUTE, taskOf, valueFrom } from '../values.fixture.ts';
+import { checkFirings, checkRedoneFirings, sorted } from '../window-checks.fixture.ts';
+import { isCounted, modelWindows, optionsOf, randomShape } from '../window-model.fixture.ts';
+import { MAX_VOLUME } from './transforms.fixture.ts';
+
+const allMembers = aggregator({
+  init: [],
+  add: (members, member) => [...members, member],
+  merge: (earlier, later) => [...earlier, ...later],
+  result: (members) => members,
+});
+
+const CONTENTS = { aggregate: { aggregate: allMembers }, records: {}, changes: { changes: true } };
+
+/** Whether a straggler beyond `allowedLateness` is taken depends on interleaving, so the window is not given one. */
+const isDecided = ({ shape }, { behindMs }) => !behindMs || behindMs < (shape.allowedLateness ?? 0);
+
+const memberOf = ({ id, n }, time) => ({ id, n, time });
+
+/** Members are in time order. Ties are by arrival where that is known and kept, and otherwise by id. */
+function inKnownOrder({ contents, knowsTies }, members) {
+  if (knowsTies && contents !== 'aggregate') return members;
+  return members.toSorted((a, b) => a.time - b.time || (a.id < b.id ? -1 : 1));
+}
+
+function resultOf({ name, shape }, { key, end, members }) {
+  // Two count windows can end at one time, but never with the same members.
+  const id = `${name}:${key}:${end}${isCounted(shape) ? `:${digest(members)}` : ''}`;
+  return valueFrom(id, members, name);
+}
+
+async function readFiring(node, { key, start, end, firing, value, all, added, expired }) {
+  const read = async (items) => {
+    const members = await items.toArray();
+    assert.ok(
+      members.every(({ time }, at) => at === 0 || members[at - 1].time <= time),
+      'A window is not in time order.',
+    );
+    return inKnownOrder(node, members);
+  };
+  const idsOf = async (items) => items && (await read(items)).map(({ id }) => id);
+  const members = all ? await read(all) : inKnownOrder(node, value);
+  const ids = members.map(({ id }) => id);
+  return { key, start, end, firing, members, ids, added: await idsOf(added), expired: await idsOf(expired) };
+}
+
+/** What makes two tries the same firing. An early firing follows the watermark's steps, which no two tries need share. */
+async function subjectOf(node, row, lastEntered) {
+  if (row.firing === 'early') return undefined;
+  const { id } = resultOf(node, row);
+  if (row.firing === 'on-time') return node.shape.gap && row.ids.length === 0 ? `${id}/emptied` : id;
+  // A late firing belongs to the record that caused it, and one record may cause several.
+  const { cause, ends } = await lastEntered.get();
+  lastEntered.set({ cause, ends: [...ends, row.end] });
+  return `${id}/late/${cause}/${ends.filter((end) => end === row.end).length}`;
+}
+
+/** Every firing goes to an output. A window that fires once for each result also yields those results. */
+export const window = {
+  weight: 10,
+  draw(random, pick) {
+    const shape = randomShape(random, MINUTE / 2);
+    const per = random.chance(0.15) ? 'task' : 'key';
+    const knowsTies = ({ isOrdered, hasOwnTimes }) => hasOwnTimes || (isOrdered && per === 'key');
+    const from = pick((stream) => stream.volume <= 2 * MAX_VOLUME && (!isCounted(shape) || knowsTies(stream)));
+    if (from === undefined) return undefined;
+    const overlap = typeof shape.size === 'number' && typeof shape.slide === 'number' ? shape.size / shape.slide : 1;
+    const stream = { isOrdered: true, hasOwnTimes: false, volume: Math.max(1, (from.stream.volume * overlap) / 2) };
+    return {
+      from: [from],
+      shape,
+      per,
+      contents: random.pick(Object.keys(CONTENTS)),
+      hasLateOutput: random.chance(0.3),
+      knowsTies: knowsTies(from.stream),
+      stream: shape.allowedLateness || per === 'task' ? undefined : stream,
+    };
+  },
+
+  build(node, [source], { job, tries }) {
+    const { name, shape, per, contents, hasLateOutput } = node;
+    const rows = job.output(`${name}-rows`);
+    const late = hasLateOutput ? job.output(`${name}-late`) : undefined;
+    const lastEntered = job.valueState(`${name}-entered`, { per });
+    return source
+      .filter((value) => isDecided(node, value))
+      .map((value, ctx) => {
+        if (shape.allowedLateness) ctx.state(lastEntered).set({ cause: value.id, ends: [] });
+        return memberOf(value, ctx.time);
+      })
+      .window(name, { ...optionsOf(shape), ...CONTENTS[contents], per, late })
+      .map(async (result, ctx) => {
+        const row = await readFiring(node, result);
+        ctx.emit(rows, { ...row, members: undefined });
+        const subject = await subjectOf(node, row, ctx.state(lastEntered));
+        if (subject) tries.see(ORIGINS, subject, ctx);
+        return row;
+      })
+      .filter(({ firing, ids }) => firing === 'on-time' && ids.length > 0)
+      .map((row) => resultOf(node, row));
+  },
+
+  evaluate(node, [all], { partitions, letters }) {
+    const items = all.filter(({ value }) => isDecided(node, value));
+    const events = items.map(({ key, time, value }, at) => ({
+      id: at,
+      key: node.per === 'task' ? taskOf(key, partitions) : key,
+      time,
+      watermark: value.watermark ?? Number.NEGATIVE_INFINITY,
+    }));
+    const model = modelWindows(node.shape, events);
+    const memberAt = (at) => memberOf(items[at].value, items[at].time);
+    const rows = model.rows.map((row) => ({ ...row, members: inKnownOrder(node, row.ids.map(memberAt)) }));
+    if (!node.hasLateOutput) for (const at of model.late) letters.push(['late', node.name, items[at].value.event]);
+    const results = rows
+      .toSorted((a, b) => a.end - b.end)
+      .map((row) => ({ key: row.key, time: row.end - 1, value: resultOf(node, row) }));
+    return Object.assign(results, {
+      rows: rows.map(({ key, start, end, members }) => ({ key, start, end, ids: members.map(({ id }) => id) })),
+      late: model.late.map(memberAt),
+    });
+  },
+
+  check({ name, shape, contents, hasLateOutput }, { rows, late }, { run, hasFailedOver }) {
+    const check = hasFailedOver && (shape.early || shape.allowedLateness) ? checkRedoneFirings : checkFirings;
+    check(run.output(`${name}-rows`), rows, { name, shape, hasChanges: contents === 'changes' });
+    if (hasLateOutput) assert.deepEqual(sorted(run.output(`${name}-late`)), sorted(late), `late values of ${name}`);
+  },
+
+  incompatible: (node) => ({ ...node, shape: { size: 7 * MINUTE + 1 } }),
+};

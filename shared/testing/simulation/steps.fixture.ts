@@ -1,0 +1,104 @@
+// What may be done to a job in one region while it runs. Each step has a `weight`, and is given the `Simulation`.
+import assert from 'node:assert/strict';
+import { itemName } from '../../formats/envelope.ts';
+import { CONTROL_KEY } from '../../formats/item-keys.ts';
+import { readControl } from '../../log/control.ts';
+import { buildJob, GROUPERS, OPERATORS } from './graph.fixture.ts';
+import { MINUTE } from './values.fixture.ts';
+
+export const STEPS = {
+  events: { weight: 46, take: (simulation) => simulation.putEvents() },
+  broadcast: { weight: 7, take: ({ producer, harness }) => producer.putBroadcasts(harness) },
+  flush: { weight: 7, take: ({ background, world }) => background.push(world.flush({ once: true })) },
+  reshard: { weight: 4, take: reshard },
+  'reshard behind a backlog': { weight: 7, take: reshardBehind },
+  upgrade: { weight: 6, take: upgrade },
+  'refused upgrade': { weight: 3, take: tryIncompatibleUpgrade },
+  crash: { weight: 5, take: ({ world }) => world.functions.crash() },
+  'damaged item': { weight: 2, take: damageItem },
+  'time passing': { weight: 13, take: letTimePass },
+};
+
+function reshard({ world, random }) {
+  world.streams.reshard(random.pick([...world.mappings.keys()]), random.between(1, 3));
+}
+
+/** Leaves records in both a parent and its children, which may then be delivered first. */
+async function reshardBehind(simulation) {
+  const { world, random } = simulation;
+  const stream = random.pick(simulation.timedStreams);
+  await simulation.settle();
+  world.mappings.get(stream).isEnabled = false;
+  for (const shards of random.pick([
+    [2, 1],
+    [3, 2],
+  ])) {
+    await simulation.putEvents();
+    await world.settle();
+    world.streams.reshard(stream, shards);
+  }
+  world.mappings.get(stream).isEnabled = true;
+}
+
+/** Changes the grouper, and adds a state or rolls one back, while records are in flight. All state must be kept. */
+function upgrade(simulation) {
+  const { world, random, graph, tries } = simulation;
+  if (simulation.isDeploying) return;
+  simulation.isDeploying = true;
+  const next = { ...graph, grouper: random.pick(Object.keys(GROUPERS)), addedStates: random.pick([[], ['added']]) };
+  const deployed = world.deploy(buildJob(next, tries)).finally(() => {
+    simulation.isDeploying = false;
+  });
+  deployed.catch(() => undefined);
+  simulation.background.push(deployed);
+}
+
+/** The deploy must fail, and leave the running job as it was. */
+async function tryIncompatibleUpgrade(simulation) {
+  const { world, random, graph, tries } = simulation;
+  const changed = random.pick(graph.nodes.filter(({ operator }) => OPERATORS[operator].incompatible));
+  const nodes = graph.nodes.map((node) => (node === changed ? OPERATORS[node.operator].incompatible(node) : node));
+  const next = random.chance(0.2) ? { ...graph, partitions: graph.partitions + 1 } : { ...graph, nodes };
+  await simulation.settle();
+  await simulation.putEvents();
+  const deployed = world.settle(() => world.deploy(buildJob(next, tries)));
+  await assert.rejects(deployed, /The running job carries on/, 'An upgrade that misreads state was not refused.');
+}
+
+const HARMS = [
+  (item) => ({ ...item, format: 99 }),
+  // A gzip body ends with its checksum and its length, so only the checksum can reveal this.
+  (item) => ({ ...item, body: item.body.map((byte, at) => (at === item.body.length - 8 ? ~byte : byte)) }),
+];
+
+/** Harms an item that every cold start reads. The job must halt and name it, and carry on once it is restored. */
+async function damageItem(simulation) {
+  const { world, random } = simulation;
+  await simulation.settle();
+  const { control } = await readControl(world.state);
+  const isNeeded = ({ pk }) => pk === CONTROL_KEY.pk || pk.startsWith(`log/${control.epoch}/`);
+  const item = random.pick(world.state.items().filter(isNeeded));
+  await world.state.put(random.pick(HARMS)(item));
+  world.functions.crash();
+  // An injected fault could end the flush before it met the item.
+  world.faults.endSpell();
+  const namesItem = ({ message }) => message.includes(itemName(item));
+  const flushed = world.functions.invoke('test_flush', { once: true }).then(() => false, namesItem);
+  await world.scheduler.run();
+  assert.ok(await flushed, `The job did not halt at damaged ${itemName(item)}.`);
+  await world.state.put(item);
+}
+
+/** One stream may lag all the while. The first flush finds that out, so time must not run on without it. */
+async function letTimePass(simulation) {
+  const { world, random } = simulation;
+  const lagging = random.chance(0.75) ? world.mappings.get(random.pick(simulation.timedStreams)) : undefined;
+  await simulation.settle();
+  if (lagging) lagging.isEnabled = false;
+  await simulation.putEvents();
+  await world.settle();
+  await world.settle(() => world.flush({ once: true }));
+  world.time += random.between(1, 12) * MINUTE;
+  await world.settle(() => world.flush({ once: true }));
+  if (lagging) lagging.isEnabled = true;
+}
