@@ -4,6 +4,8 @@ export interface Mutant {
   readonly file: string;
   readonly from: string;
   readonly to: string;
+  /** An operator of the simulator's graphs. The seeds that have one are tried first. */
+  readonly operator?: string;
 }
 
 export const MUTANTS: readonly Mutant[] = [
@@ -72,12 +74,44 @@ export const MUTANTS: readonly Mutant[] = [
     file: 'shared/roles/group/take-frames.ts',
     from: 'if (number > framesRead(known) + 1)',
     to: 'if (false)',
+    operator: 'keyBy',
+  },
+  {
+    name: '5: a retry leaves out the values that overtook a failed one',
+    file: 'shared/log/stream-delivery.ts',
+    from: 'return !failedKeys.has(partitionKey);',
+    to: 'return stored[at];',
+  },
+  {
+    name: '5: an ordered output has several records of a key in flight',
+    file: 'shared/log/deliveries.ts',
+    from: 'records, output.ordered)',
+    to: 'records, false)',
+  },
+  {
+    name: '5: a resend has other content',
+    file: 'shared/log/publisher.ts',
+    from: 'outputs.filter((emitted) => emitted.output === output.name)',
+    to: "outputs.filter((emitted) => emitted.output === output.name).map((emitted) => ({ ...emitted, json: emitted.json + ' '.repeat(this.#published % 2) }))",
+  },
+  {
+    name: "6: an heir is not handed its forebear's files",
+    file: 'shared/roles/coordinator/inherit.ts',
+    from: 'segments.set(segment, [...(segments.get(segment) ?? []), ...runs]);',
+    to: '',
+  },
+  {
+    name: '6: an upgrade that would misread state is let through',
+    file: 'shared/roles/coordinator.ts',
+    from: 'if (running) checkUpgrade(running, deployment);',
+    to: '',
   },
   {
     name: '7: a bucket is purged while a window still needs it',
     file: 'shared/operators/windows/time-windows.ts',
     from: 'grid.slide - 1) + keptMs',
     to: 'grid.slide - 1) - grid.slide',
+    operator: 'window',
   },
   {
     name: '7: a bucket is purged with live keys in it',
@@ -86,9 +120,74 @@ export const MUTANTS: readonly Mutant[] = [
     to: 'if (keys[0] !== undefined && numberAt(keys[0]) <= watermark) return numberAt(keys[0]);',
   },
   {
+    name: '8: a group goes on past its memory budget',
+    file: 'shared/roles/group/task-set.ts',
+    from: 'Math.min(MAX_COMMIT_BYTES, view.context.maxCachedBytes / 2)',
+    to: 'MAX_COMMIT_BYTES',
+    operator: 'ballast',
+  },
+  {
+    name: "9: a body's checksum is not read",
+    file: 'shared/formats/envelope.ts',
+    from: 'gunzipSync(bytes,',
+    to: "process.getBuiltinModule('zlib').inflateRawSync(bytes.subarray(10),",
+  },
+  {
+    name: "9: an item's format version is not read",
+    file: 'shared/formats/envelope.ts',
+    from: 'checkFormat(item.format, itemName(item));',
+    to: '',
+  },
+  {
+    name: '10: a watermark is the greatest of its lanes, not the least',
+    file: 'shared/time/watermarks.ts',
+    from: ': { watermark: least };',
+    to: ': { watermark: greatest };',
+    operator: 'window',
+  },
+  {
+    name: '11: a record is judged late by the operator alone',
+    file: 'shared/operators/operator.ts',
+    from: 'Math.max(element.laneWatermark, host.watermark())',
+    to: 'host.watermark()',
+    operator: 'window',
+  },
+  {
+    name: "11: a value loses its lane's watermark in a shuffle",
+    file: 'shared/operators/flow.ts',
+    from: '[key, time, laneWatermark,',
+    to: '[key, time, 0,',
+    operator: 'keyBy',
+  },
+  {
     name: '12: a lane that is merely behind is taken for idle',
     file: 'shared/time/probe.ts',
     from: "found: 'records', quietThrough: record.arrivedAt",
     to: "found: 'nothing', quietThrough: startedAt",
+  },
+  {
+    name: "13: a child's lane opens before its parents are drained",
+    file: 'shared/time/lineage.ts',
+    from: 'parents.length > 0 && parents.every(({ drained }) => drained)',
+    to: 'parents.length > 0',
+  },
+  {
+    name: '14: what a failed value changed is kept',
+    file: 'shared/operators/workspace.ts',
+    from: 'this.store.journal.rollBack(writes);',
+    to: '',
+  },
+  {
+    name: '14: a failed value leaves no dead letter',
+    file: 'shared/operators/workspace.ts',
+    from: 'this.keepDeadLetter(facts, reason, message);',
+    to: '',
+  },
+  {
+    name: '14: a handler that catches a failed read is committed',
+    file: 'shared/state/pages.ts',
+    from: 'if (this.#failure) throw this.#failure.error;',
+    to: '',
+    operator: 'state',
   },
 ];

@@ -1,5 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { QUICK_SEEDS, simulate } from './simulate.fixture.ts';
+import { OPERATORS } from './graph.fixture.ts';
+import { runSeed } from './replay.fixture.ts';
+import { graphOfSeed, QUICK_SEEDS, simulate } from './simulate.fixture.ts';
+import { Tries } from './tries.fixture.ts';
 
 describe('the simulator', () => {
   it.each(QUICK_SEEDS)('finds nothing lost, doubled or stuck with seed %i', async (seed) => {
@@ -13,5 +16,34 @@ describe('the simulator', () => {
 
     expect(again).toEqual(first);
     expect(other).not.toEqual(first);
+  });
+
+  it('draws every operator within the quick seeds', () => {
+    const drawn = QUICK_SEEDS.flatMap((seed) => graphOfSeed(seed).nodes).map(({ operator }) => operator);
+
+    expect(new Set(drawn)).toEqual(new Set(Object.keys(OPERATORS)));
+  });
+
+  it('prints the graph of a seed that fails', async () => {
+    const graph = graphOfSeed(3);
+    const { message } = await runSeed({ graph, run: () => Promise.reject(new Error('Lost.')) }, 3).catch((error) => error);
+
+    expect(message.split('\n')[0]).toBe('Seed 3 failed. Replay it with "npm run soak -- 3 1". Lost.');
+    for (const node of graph.nodes) expect(message).toContain(JSON.stringify(node));
+  });
+});
+
+describe('the check of ctx.id', () => {
+  it.each([
+    ['one value has two ids', 'first', 'b', 'changed between tries'],
+    ['two values have one id', 'second', 'a', 'is shared by first and second'],
+  ])('fails when %s', (_what, subject, id, problem) => {
+    const tries = new Tries({ chance: () => false });
+    tries.see('map', 'first', { id: 'a' });
+    tries.see('map', 'first', { id: 'a' });
+    tries.check();
+
+    tries.see('map', subject, { id });
+    expect(() => tries.check()).toThrow(problem);
   });
 });
