@@ -9,11 +9,14 @@ import { NEW_KEYS } from './transforms.fixture.ts';
 export const input = {
   // Every graph begins with one or two.
   weight: 0,
-  draw(random) {
+  draw(random, _pick, [first]) {
     const tickMs = random.pick([undefined, undefined, 10 * SECOND]);
+    const hasKey = random.chance(0.5);
+    const maxDelayMs = random.pick([MINUTE / 2, 2 * MINUTE]);
     return {
-      hasKey: random.chance(0.5),
-      maxDelayMs: random.pick([MINUTE / 2, 2 * MINUTE]),
+      hasKey,
+      // While an input is idle, another with less delay would set the watermark, and make its punctual events late.
+      maxDelayMs: first?.maxDelayMs ?? maxDelayMs,
       tickMs,
       stream: { isOrdered: true, hasOwnTimes: tickMs === undefined, volume: 1 },
     };
