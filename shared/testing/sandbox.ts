@@ -14,7 +14,12 @@ export interface Cloud extends Omit<Ports, 'clock' | 'random' | 'streams' | 'wat
   readonly random: Seeded;
   readonly streams: Omit<Streams, 'put'>;
   /** Stores those of a call's records that `stored` lists, in that order. `sender` is the calling function. */
-  put(stream: string, records: readonly OutgoingRecord[], stored: readonly OutgoingRecord[], sender: string): Promise<void>;
+  put(
+    stream: string,
+    records: readonly OutgoingRecord[],
+    stored: readonly OutgoingRecord[],
+    sender: string,
+  ): Promise<void>;
   now(): number;
   /** How far behind the true time a new sandbox's clock is. */
   skewMs(): number;

@@ -20,7 +20,8 @@ import { sorted } from './window-checks.fixture.ts';
  * - `build(node, sources, { job, tries })` adds the node to a job, and returns its source.
  * - `evaluate(node, inputs, { sent, partitions, letters })` works out its items from those of the nodes that it reads, by
  *   brute force, and adds the dead letters that it causes. It shares the job's handlers, and nothing with the engine.
- * - [`check(node, items, { run, hasFailedOver })`] compares those items with the node's outputs and state.
+ * - [`check(node, items, { inputs, partitions, run, active, hasFailedOver })`] compares those items with the node's outputs
+ *   and state. `active` is the harness of the active region.
  * - [`buildLast(node, source, { tries })`] adds a consumer after all others, so that a throw has their work to undo.
  * - [`incompatible(node)`] returns a version of the node that an upgrade must refuse.
  *
@@ -84,14 +85,14 @@ export function buildJob({ partitions, grouper, nodes, addedStates = [] }, tries
   return graphOf(job);
 }
 
-export async function checkResults({ partitions, nodes }, sent, { run, hasFailedOver = false }) {
+export async function checkResults({ partitions, nodes }, sent, { run, active = run, hasFailedOver = false }) {
   const items = new Map();
   const letters = [];
   for (const node of nodes) {
     const { evaluate, check } = OPERATORS[node.operator];
     const inputs = node.from.map((name) => items.get(name));
     items.set(node.name, evaluate(node, inputs, { sent: sent.get(node.name), partitions, letters }));
-    await check?.(node, items.get(node.name), { run, hasFailedOver });
+    await check?.(node, items.get(node.name), { inputs, partitions, run, active, hasFailedOver });
   }
   assert.deepEqual(sorted(run.deadLetters().map(summaryOf)), sorted(letters), 'dead letters');
 }

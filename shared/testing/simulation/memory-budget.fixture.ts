@@ -16,6 +16,9 @@ export function watchMemoryBudget({ changelog }, cacheBytes) {
   };
   return () => {
     const heldBytes = (mostEntries - 1) * BALLAST.length;
-    assert.ok(heldBytes <= cacheBytes / 8, `A group with a cache of ${cacheBytes} went on with ${heldBytes} uncommitted.`);
+    assert.ok(
+      heldBytes <= cacheBytes / 8,
+      `A group with a cache of ${cacheBytes} went on with ${heldBytes} uncommitted.`,
+    );
   };
 }

@@ -48,7 +48,11 @@ class RegionalSimulation {
       await harness.universe.scheduler.run(random.pick([0, 20, 200, 2000]));
     }
     await this.end();
-    await checkResults(this.graph, this.producer.sent, { run: harness, hasFailedOver: this.counts.has('failover') });
+    await checkResults(this.graph, this.producer.sent, {
+      run: harness,
+      active: harness.harnessOf(harness.active),
+      hasFailedOver: this.counts.has('failover'),
+    });
     this.tries.check();
     // A region that was replaced may have stopped while it owed a resend, but none may have broken a guarantee.
     for (const { outputs } of harness.worlds) for (const name of outputs.names) outputs.delivered(name);

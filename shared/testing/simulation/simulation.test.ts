@@ -26,7 +26,9 @@ describe('the simulator', () => {
 
   it('prints the graph of a seed that fails', async () => {
     const graph = graphOfSeed(3);
-    const { message } = await runSeed({ graph, run: () => Promise.reject(new Error('Lost.')) }, 3).catch((error) => error);
+    const { message } = await runSeed({ graph, run: () => Promise.reject(new Error('Lost.')) }, 3).catch(
+      (error) => error,
+    );
 
     expect(message.split('\n')[0]).toBe('Seed 3 failed. Replay it with "npm run soak -- 3 1". Lost.');
     for (const node of graph.nodes) expect(message).toContain(JSON.stringify(node));

@@ -58,7 +58,9 @@ export const lookUp = {
   },
   build({ name }, [source], { job }) {
     const store = job.sharedStore(`${name}-store`);
-    job.input(name, { key: ([key]) => key, bootstrap: true }).on(([key, entry], ctx) => ctx.state(store).set(key, entry));
+    job
+      .input(name, { key: ([key]) => key, bootstrap: true })
+      .on(([key, entry], ctx) => ctx.state(store).set(key, entry));
     return source.map((value, ctx) => withEntry(value, ctx.state(store).get(ctx.key)));
   },
   evaluate({ table }, [items]) {
@@ -84,6 +86,8 @@ export const broadcast = {
       .to(job.output(`${name}-rows`));
   },
   evaluate: (_node, _inputs, { sent, partitions }) =>
-    sent.values.flatMap((_rule, at) => Array.from({ length: partitions }, (_, p) => ({ task: `p${p}`, ordinal: at + 1 }))),
+    sent.values.flatMap((_rule, at) =>
+      Array.from({ length: partitions }, (_, p) => ({ task: `p${p}`, ordinal: at + 1 })),
+    ),
   check: ({ name }, rows, { run }) => assert.deepEqual(sorted(run.output(`${name}-rows`)), sorted(rows), name),
 };

@@ -40,9 +40,15 @@ export const join = {
     for (const { value } of sides.flat().filter(isLate)) letters.push(['late', name, value.event]);
     const [lefts, rights] = sides.map((items) => items.filter((item) => isNoStraggler(item.value) && !isLate(item)));
     return lefts.flatMap(({ key, time, value }) => {
-      const matches = rights.filter((right) => right.key === key && right.time >= time + fromMs && right.time <= time + toMs);
+      const matches = rights.filter(
+        (right) => right.key === key && right.time >= time + fromMs && right.time <= time + toMs,
+      );
       if (matches.length === 0 && outer) return { key, time: time + Math.max(toMs, 0), value: pairOf(name, value) };
-      return matches.map((right) => ({ key, time: Math.max(time, right.time), value: pairOf(name, value, right.value) }));
+      return matches.map((right) => ({
+        key,
+        time: Math.max(time, right.time),
+        value: pairOf(name, value, right.value),
+      }));
     });
   },
   incompatible: (node) => ({ ...node, toMs: node.toMs + MINUTE }),

@@ -62,7 +62,12 @@ export const state = {
   draw(random, pick) {
     const from = pick();
     const { isOrdered } = from.stream;
-    return { from: [from], isOrdered, sharesLatest: isOrdered && random.chance(0.6), catchesFailures: random.chance(0.7) };
+    return {
+      from: [from],
+      isOrdered,
+      sharesLatest: isOrdered && random.chance(0.6),
+      catchesFailures: random.chance(0.7),
+    };
   },
 
   build(node, [source], { job, tries }) {
@@ -97,7 +102,11 @@ export const state = {
       const rows = running.filter((row) => row.key === key);
       const ordinals = ids.map((_id, at) => at + 1);
       assert.deepEqual(comparable(rows.map(({ id }) => id)), comparable(ids), `values of ${key} in ${name}`);
-      assert.deepEqual(comparable(rows.map(({ ordinal }) => ordinal)), comparable(ordinals), `counts of ${key} in ${name}`);
+      assert.deepEqual(
+        comparable(rows.map(({ ordinal }) => ordinal)),
+        comparable(ordinals),
+        `counts of ${key} in ${name}`,
+      );
       assert.equal(await run.get(`${name}-seen`, key), ids.length, `count of ${key} in ${name}`);
       assert.equal(await run.get(`${name}-latest`, key), latest, `shared entry of ${key} in ${name}`);
     }
@@ -142,7 +151,8 @@ export const timer = {
     });
   },
 
-  evaluate: ({ delayMs }, [items]) => items.map(({ time, value }) => ({ id: value.id, dueAt: time + delayMs, isOnTime: true })),
+  evaluate: ({ delayMs }, [items]) =>
+    items.map(({ time, value }) => ({ id: value.id, dueAt: time + delayMs, isOnTime: true })),
 
   check({ name }, rows, { run, hasFailedOver }) {
     // A timer's id depends on the value that set it last, so one that a failover redoes may repeat under another.
@@ -165,10 +175,9 @@ export const ballast = {
     source.on((_event, ctx) => ctx.state(entries).append(BALLAST));
   },
   evaluate: (_node, [items]) => [...groupBy(items, ({ key }) => key)].map(([key, own]) => [key, own.length]),
-  async check({ name }, sizes, { run }) {
-    const reader = run.harnessOf?.(run.active) ?? run;
+  async check({ name }, sizes, { active }) {
     for (const [key, size] of sizes) {
-      const stored = await reader.read({ name }, key).values().toArray();
+      const stored = await active.read({ name }, key).values().toArray();
       assert.deepEqual(stored, Array(size).fill(BALLAST), `entries of ${key} in ${name}`);
     }
   },

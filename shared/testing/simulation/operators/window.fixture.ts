@@ -58,6 +58,23 @@ async function subjectOf(node, row, lastEntered) {
   return `${id}/late/${cause}/${ends.filter((end) => end === row.end).length}`;
 }
 
+/** Each window with its final members, and the items that are late. */
+function modelOf(node, all, partitions) {
+  const items = all.filter(({ value }) => isDecided(node, value));
+  const events = items.map(({ key, time, value }, at) => ({
+    id: at,
+    key: node.per === 'task' ? taskOf(key, partitions) : key,
+    time,
+    watermark: value.watermark ?? Number.NEGATIVE_INFINITY,
+  }));
+  const { rows, late } = modelWindows(node.shape, events);
+  const memberAt = (at) => memberOf(items[at].value, items[at].time);
+  return {
+    rows: rows.map(({ ids, ...header }) => ({ ...header, members: inKnownOrder(node, ids.map(memberAt)) })),
+    late: late.map((at) => items[at]),
+  };
+}
+
 /** Every firing goes to an output. A window that fires once for each result also yields those results. */
 export const window = {
   weight: 10,
@@ -103,31 +120,28 @@ export const window = {
       .map((row) => resultOf(node, row));
   },
 
-  evaluate(node, [all], { partitions, letters }) {
-    const items = all.filter(({ value }) => isDecided(node, value));
-    const events = items.map(({ key, time, value }, at) => ({
-      id: at,
-      key: node.per === 'task' ? taskOf(key, partitions) : key,
-      time,
-      watermark: value.watermark ?? Number.NEGATIVE_INFINITY,
-    }));
-    const model = modelWindows(node.shape, events);
-    const memberAt = (at) => memberOf(items[at].value, items[at].time);
-    const rows = model.rows.map((row) => ({ ...row, members: inKnownOrder(node, row.ids.map(memberAt)) }));
-    if (!node.hasLateOutput) for (const at of model.late) letters.push(['late', node.name, items[at].value.event]);
-    const results = rows
+  evaluate(node, [items], { partitions, letters }) {
+    const { rows, late } = modelOf(node, items, partitions);
+    if (!node.hasLateOutput) for (const { value } of late) letters.push(['late', node.name, value.event]);
+    return rows
       .toSorted((a, b) => a.end - b.end)
       .map((row) => ({ key: row.key, time: row.end - 1, value: resultOf(node, row) }));
-    return Object.assign(results, {
-      rows: rows.map(({ key, start, end, members }) => ({ key, start, end, ids: members.map(({ id }) => id) })),
-      late: model.late.map(memberAt),
-    });
   },
 
-  check({ name, shape, contents, hasLateOutput }, { rows, late }, { run, hasFailedOver }) {
+  check(node, _results, { inputs: [items], partitions, run, hasFailedOver }) {
+    const { name, shape, contents } = node;
+    const { rows, late } = modelOf(node, items, partitions);
+    const expected = rows.map(({ key, start, end, members }) => ({
+      key,
+      start,
+      end,
+      ids: members.map(({ id }) => id),
+    }));
     const check = hasFailedOver && (shape.early || shape.allowedLateness) ? checkRedoneFirings : checkFirings;
-    check(run.output(`${name}-rows`), rows, { name, shape, hasChanges: contents === 'changes' });
-    if (hasLateOutput) assert.deepEqual(sorted(run.output(`${name}-late`)), sorted(late), `late values of ${name}`);
+    check(run.output(`${name}-rows`), expected, { name, shape, hasChanges: contents === 'changes' });
+    if (!node.hasLateOutput) return;
+    const lateMembers = late.map(({ value, time }) => memberOf(value, time));
+    assert.deepEqual(sorted(run.output(`${name}-late`)), sorted(lateMembers), `late values of ${name}`);
   },
 
   incompatible: (node) => ({ ...node, shape: { size: 7 * MINUTE + 1 } }),
