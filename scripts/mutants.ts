@@ -87,6 +87,7 @@ export const MUTANTS: readonly Mutant[] = [
     file: 'shared/log/deliveries.ts',
     from: 'records, output.ordered)',
     to: 'records, false)',
+    operator: 'state',
   },
   {
     name: '5: a resend has other content',

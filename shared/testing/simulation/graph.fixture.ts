@@ -18,10 +18,10 @@ import { sorted } from './window-checks.fixture.ts';
  *   chooses an earlier node whose stream passes the test. `from` lists the nodes that it reads, and `stream` describes
  *   what it yields.
  * - `build(node, sources, { job, tries })` adds the node to a job, and returns its source.
- * - `evaluate(node, inputs, { sent, partitions, letters })` works out its items from those of the nodes that it reads, by
- *   brute force, and adds the dead letters that it causes. It shares the job's handlers, and nothing with the engine.
- * - [`check(node, items, { inputs, partitions, run, active, hasFailedOver })`] compares those items with the node's outputs
- *   and state. `active` is the harness of the active region.
+ * - `evaluate(node, inputs, { sent, partitions, letters })` works out its items from those of the nodes that it reads,
+ *   by brute force, and adds its dead letters. It shares the job's handlers, and nothing with the engine.
+ * - [`check(node, items, { inputs, partitions, run, active, hasFailedOver })`] compares those items with the node's
+ *   outputs and state. `active` is the harness of the active region.
  * - [`buildLast(node, source, { tries })`] adds a consumer after all others, so that a throw has their work to undo.
  * - [`incompatible(node)`] returns a version of the node that an upgrade must refuse.
  *

@@ -1,4 +1,4 @@
-// What a simulated job is sent. Besides a value's fields, an event has `key`, `time`, its `kind` and its number, `event`.
+// What a simulated job is sent. An event is a value with a `key`, a `time`, a `kind` and its number, `event`.
 import { KEYS, MINUTE, pickWeighted, STARTED_AT } from './values.fixture.ts';
 
 /** The furthest that a straggler is behind its input's `maxDelay`. */
@@ -19,7 +19,7 @@ export const EVENT_KINDS = {
     },
   },
   flaky: { weight: 1, handle: (event, tries) => tries.failOnce(event.id) },
-  /** It is behind the watermark by at most `behindMs`, so only windows with more `allowedLateness` are sure to take it. */
+  /** It is at most `behindMs` behind the watermark, so a window with more `allowedLateness` is sure to take it. */
   straggler: {
     weight: 4,
     fields: ({ now, input, drawTime }) => {

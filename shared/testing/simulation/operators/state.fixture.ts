@@ -56,7 +56,7 @@ function expectedReport(node, key, values) {
   return { key, history, byTag, toggled, sizes: [history.length, byTag.length, toggled.length] };
 }
 
-/** Writes all four kinds of keyed state and a shared store. One timer for each key reports the collections at the end. */
+/** Writes all four kinds of keyed state and a shared store. A timer reports each key's collections at the end. */
 export const state = {
   weight: 8,
   draw(random, pick) {
@@ -73,7 +73,7 @@ export const state = {
   build(node, [source], { job, tries }) {
     const { name } = node;
     const states = declareStates(job, name);
-    const running = job.output(`${name}-running`);
+    const running = job.output(`${name}-running`, { ordered: node.isOrdered });
     const reports = job.output(`${name}-reports`, { ordered: true });
     const report = job.timer(`${name}-report`, async (ctx) => {
       const row = await readReport(states, ctx);
@@ -116,7 +116,7 @@ export const state = {
   },
 };
 
-/** Holds each value until `delayMs` after its time. The key's timer is replaced, cleared, and set by its own handler. */
+/** Holds each value until `delayMs` after its time. Timers are replaced, cleared, and set by their own handler. */
 export const timer = {
   weight: 3,
   draw: (random, pick) => ({ from: [pick()], delayMs: random.between(0, 4) * MINUTE }),

@@ -47,7 +47,7 @@ async function readFiring(node, { key, start, end, firing, value, all, added, ex
   return { key, start, end, firing, members, ids, added: await idsOf(added), expired: await idsOf(expired) };
 }
 
-/** What makes two tries the same firing. An early firing follows the watermark's steps, which no two tries need share. */
+/** What makes two tries the same firing. An early firing follows the watermark's steps, which tries need not share. */
 async function subjectOf(node, row, lastEntered) {
   if (row.firing === 'early') return undefined;
   const { id } = resultOf(node, row);
