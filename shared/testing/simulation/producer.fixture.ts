@@ -63,7 +63,9 @@ export class Producer {
     const random = this.#random;
     const inputs = this.#nodes.filter(({ operator }) => operator === 'input');
     for (let count = random.between(1, 10); count > 0; count--) {
-      const [input, key, kind] = [random.pick(inputs), random.pick(KEYS), pickWeighted(random, EVENT_KINDS)];
+      const [input, key] = [random.pick(inputs), random.pick(KEYS)];
+      // Before operators have a watermark, only a value's own lane can tell that it is late.
+      const kind = this.events === 0 && random.chance(0.7) ? 'late' : pickWeighted(random, EVENT_KINDS);
       const home = homeOf(key);
       if (home === undefined) continue;
       if (EVENT_KINDS[kind].followsOrdinary) await this.#putEvent(home, input, key, 'ordinary');

@@ -52,8 +52,10 @@ async function subjectOf(node, row, lastEntered) {
   if (row.firing === 'early') return undefined;
   const { id } = resultOf(node, row);
   if (row.firing === 'on-time') return node.shape.gap && row.ids.length === 0 ? `${id}/emptied` : id;
-  // A late firing belongs to the record that caused it, and one record may cause several.
+  // A late firing belongs to the record that caused it. A session's end may move between two tries.
   const { cause, ends } = await lastEntered.get();
+  if (node.shape.gap) return `${node.name}/late/${cause}`;
+  // One record may bring several values, and each fires the window again.
   lastEntered.set({ cause, ends: [...ends, row.end] });
   return `${id}/late/${cause}/${ends.filter((end) => end === row.end).length}`;
 }
