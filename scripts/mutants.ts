@@ -136,7 +136,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: "9: an item's format version is not read",
     file: 'shared/formats/envelope.ts',
-    from: 'checkFormat(item.format, itemName(item));',
+    from: 'checkVersion(codec.kind, item.format, itemName(item));',
     to: '',
   },
   {
@@ -181,7 +181,7 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: '14: a failed value leaves no dead letter',
     file: 'shared/operators/workspace.ts',
-    from: 'this.keepDeadLetter(facts, reason, message);',
+    from: 'this.keepDeadLetter({ ...origin.facts, ...(await origin.describe?.()) }, reason, message);',
     to: '',
   },
   {

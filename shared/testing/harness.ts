@@ -213,8 +213,10 @@ export class Harness implements TestRun {
   async #flushUntilQuiet(event: { once: true } | { finish: true }): Promise<void> {
     const { world } = this;
     for (let isBusy = true; isBusy; ) {
+      const before = world.mappedPuts;
       const reply = await world.settle(() => world.flush(event));
-      isBusy = reply?.busy === true && this.failure() === undefined;
+      // Flush does not hear of frames that a tick sent before it failed, or that handling other frames sent.
+      isBusy = (reply?.busy === true || world.mappedPuts > before) && this.failure() === undefined;
     }
   }
 

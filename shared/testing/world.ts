@@ -96,6 +96,8 @@ export class World implements Cloud {
   readonly materializer: ChangelogMapping;
   /** By stream. Each stream has the name of its input, shuffle or output. */
   readonly mappings = new Map<string, StreamMapping>();
+  /** How many times a function has put records on a stream that the job itself reads. */
+  mappedPuts = 0;
   protected readonly options: WorldOptions;
   protected readonly ring: number | undefined;
   readonly #created = new Set<string>();
@@ -147,6 +149,7 @@ export class World implements Cloud {
     // A sender can't tell how Kinesis ordered the records of one call, so they count in the order of its request.
     const accepted = new Set(stored);
     for (const record of records) if (record.id && accepted.has(record)) this.outputs.deliver(stream, record.id);
+    if (this.mappings.has(stream)) this.mappedPuts++;
     this.mappings.get(stream)?.poll();
   }
 
