@@ -26,7 +26,9 @@ function reshard({ world, random }) {
 /** Leaves records in both a parent and its children, which may then be delivered first. */
 async function reshardBehind(simulation) {
   const { world, random } = simulation;
-  const stream = random.pick(simulation.timedStreams);
+  // Only a reshard can put a shuffle's frames out of order, so shuffles are chosen most often.
+  const shuffles = simulation.graph.nodes.filter(({ operator }) => operator === 'keyBy').map(({ name }) => name);
+  const stream = random.pick([...simulation.timedStreams, ...shuffles, ...shuffles]);
   await simulation.settle();
   world.mappings.get(stream).isEnabled = false;
   for (const shards of random.pick([
@@ -38,6 +40,9 @@ async function reshardBehind(simulation) {
     world.streams.reshard(stream, shards);
   }
   world.mappings.get(stream).isEnabled = true;
+  // Each poll is another chance for a child to go first.
+  world.resume();
+  for (let polls = 0; polls < 3; polls++) world.mappings.get(stream).poll();
 }
 
 /** Changes the grouper, and adds a state or rolls one back, while records are in flight. All state must be kept. */
