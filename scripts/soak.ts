@@ -7,6 +7,7 @@ const { values, positionals } = parseArgs({ options: { regions: { type: 'boolean
 const [first = 0, count = 10_000] = positionals.map(Number);
 const faults = new Map<string, number>();
 const steps = new Map<string, number>();
+const kinds = new Map<string, number>();
 const startedAt = performance.now();
 let events = 0;
 let failures = 0;
@@ -15,8 +16,9 @@ for (let seed = first; seed < first + count; seed++) {
   try {
     const trace = await (values.regions ? simulateRegions : simulate)(seed);
     events += trace.events;
-    for (const [fault, times] of trace.faults) faults.set(fault, (faults.get(fault) ?? 0) + times);
-    for (const [step, times] of trace.steps) steps.set(step, (steps.get(step) ?? 0) + times);
+    addTo(faults, trace.faults);
+    addTo(steps, trace.steps);
+    addTo(kinds, trace.kinds);
   } catch (error) {
     failures++;
     console.error(count === 1 ? error : (error as Error).message.split('\n')[0]);
@@ -25,6 +27,10 @@ for (let seed = first; seed < first + count; seed++) {
 }
 
 const seconds = Math.round((performance.now() - startedAt) / 1000);
-for (const counts of [faults, steps]) console.table(Object.fromEntries([...counts].sort()));
+for (const counts of [faults, steps, kinds]) console.table(Object.fromEntries([...counts].sort()));
 console.log(`${count} seeds from ${first}, ${events} events, ${failures} failed, in ${seconds} s`);
 process.exitCode = failures > 0 ? 1 : 0;
+
+function addTo(totals: Map<string, number>, counts: Map<string, number>): void {
+  for (const [name, times] of counts) totals.set(name, (totals.get(name) ?? 0) + times);
+}

@@ -68,6 +68,12 @@ export class Changelog {
     }
   }
 
+  /** Whether any writer has got as far as `seq`. */
+  async reaches(seq: number): Promise<boolean> {
+    const item = await this.#table.get(slotKey(this.#log, seq % this.#ring));
+    return (item?.seq ?? 0) >= seq;
+  }
+
   /** Deletes the parts of commits before `seq`, whether their attempt won or lost. */
   async trimParts(seq: number): Promise<void> {
     const keys = await this.#table.keys({ pk: partsPartition(this.#log), to: partsBoundary(seq) });

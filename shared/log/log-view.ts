@@ -120,6 +120,11 @@ export class LogView {
     }
   }
 
+  /** True if others have written commits. Unlike `catchUp`, it may be asked in the middle of a turn. */
+  isBehind(): Promise<boolean> {
+    return this.#changelog.reaches(this.head + 1);
+  }
+
   /** Moves on to the latest checkpoint, which frees slots and memory. True if there was a new one. */
   async refreshCheckpoint(): Promise<boolean> {
     const before = this.head;

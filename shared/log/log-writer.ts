@@ -14,6 +14,9 @@ const FOLD_AFTER_MS = 60_000;
 /** After meeting another sandbox's commit, a writer expects more for this long. */
 const CONTENDED_FOR_MS = 60_000;
 
+/** Another sandbox has committed, so the turn could not be, and must be taken again. */
+export class StaleTurnError extends Error {}
+
 /** One sandbox's hold on a group's log: it commits, publishes, asks for folds and pushes back when they lag. */
 export class LogWriter {
   readonly view: LogView;
@@ -22,6 +25,8 @@ export class LogWriter {
   readonly #publisher: Publisher;
   readonly #cacheBytes: number;
   #metRivalAt = Number.NEGATIVE_INFINITY;
+  /** The log has been read since this turn began. */
+  #hasSeenHead = false;
 
   constructor(
     ports: Pick<Ports, 'clock' | 'random'>,
@@ -61,6 +66,7 @@ export class LogWriter {
 
   /** Reads what is likely to have changed, which for a warm sandbox that has the log to itself is nothing. */
   async prepare(isThorough: boolean): Promise<void> {
+    this.#hasSeenHead = false;
     if (!(await this.#lease.holds())) return;
     // Effects that are owed from an earlier call may since have been sent, and followed by newer ones.
     if (isThorough || this.#isContended || this.#publisher.isOwing) await this.catchUp();
@@ -76,9 +82,17 @@ export class LogWriter {
       await this.view.catchUp();
       return !this.view.last.seal;
     });
+    this.#hasSeenHead = true;
     const moved = this.view.head > before;
     if (moved) this.#metRivalAt = this.#ports.clock.now();
     return moved || this.#lease.isLost;
+  }
+
+  /** Throws `StaleTurnError` if this sandbox has missed a commit. It costs at most one read in a turn. */
+  async confirmHead(): Promise<void> {
+    if (this.#hasSeenHead) return;
+    if (await this.view.isBehind()) throw new StaleTurnError();
+    this.#hasSeenHead = true;
   }
 
   /** False if time ran out first. It must have returned true for each commit before the next is made. */

@@ -1,3 +1,4 @@
+import type { OriginFacts } from '../formats/dead-letter.ts';
 import { ANY_STEP, type Isolation, type PoisonPill } from '../formats/isolation.ts';
 import { type Attempt, Interruption, suspectOf } from './attempt.ts';
 
@@ -11,6 +12,8 @@ export class Isolator {
   #begunBeforeTurn = 0;
   /** In the mode `canary`, how many are still to be left out. Absent until the suspect has come. */
   #toSkip: number | undefined;
+  /** What fired the suspect. Absent for a record. */
+  #suspectFiredBy: string | undefined;
 
   constructor(isolation?: Isolation) {
     this.#isolation = isolation;
@@ -44,17 +47,23 @@ export class Isolator {
     throw new Interruption({ kind: 'next', suspect: suspectOf(attempt, ANY_STEP) });
   }
 
-  /** Says what is to become of the value with this id. */
-  admit(id: string): 'run' | 'skip' | PoisonPill {
+  /** In the mode `alone`, hands the blame back to the outer attempt once the one inside it is over. */
+  stopAfter(inner: Attempt, outer: Attempt): void {
+    if (this.#isolation?.mode?.kind !== 'alone' || this.#isolation.mode.ids.at(-1) !== inner.origin.facts.id) return;
+    throw new Interruption({ kind: 'next', suspect: suspectOf(outer, ANY_STEP) });
+  }
+
+  /** Says what is to become of a value or a firing. */
+  admit({ id, firedBy }: OriginFacts): 'run' | 'skip' | PoisonPill {
     if (this.#isolation === undefined) return 'run';
     const { mode, pills } = this.#isolation;
     const pill = pills.find((other) => other.id === id);
     if (pill) return pill;
-    if (mode?.kind === 'canary' && mode.suspect.id === id) this.#toSkip = mode.skip;
-    if (this.#toSkip) {
-      this.#toSkip--;
-      return 'skip';
+    if (mode?.kind === 'canary' && mode.suspect.id === id) {
+      this.#toSkip = mode.skip;
+      this.#suspectFiredBy = firedBy;
     }
+    if (this.#leavesOut(firedBy)) return 'skip';
     this.#begun++;
     return 'run';
   }
@@ -65,5 +74,22 @@ export class Isolator {
     if (mode?.kind === 'canary' && this.#toSkip === 0 && mode.suspect.step === step) {
       throw new Interruption({ kind: 'canary', result: 'passed' });
     }
+  }
+
+  /**
+   * A canary is of the suspect's own kind. No other operator may fire once a value has been left out: its result could
+   * lack that value and yet have its usual `ctx.id`, which handlers use to make a side effect happen once.
+   */
+  #leavesOut(firedBy: string | undefined): boolean {
+    if (this.#toSkip === undefined) return false;
+    if (firedBy === this.#suspectFiredBy) {
+      if (this.#toSkip === 0) return false;
+      this.#toSkip--;
+      return true;
+    }
+    if (firedBy === undefined) return false;
+    if (this.#suspectFiredBy === undefined) return true;
+    // The suspect's own operator may lie downstream of this one, so its later firings would lack this result.
+    throw new Interruption({ kind: 'canary', result: 'none' });
   }
 }

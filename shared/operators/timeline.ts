@@ -29,6 +29,9 @@ export class Timeline {
   async settle(shouldPause: () => boolean): Promise<boolean> {
     for (let stage = this.#advanceToNextDue(); stage; stage = this.#advanceToNextDue()) {
       if (shouldPause()) return false;
+      // A stale sandbox has missed whole batches. Its commit would fail, but by then a handler would have been given a
+      // result that lacks values, under the `ctx.id` of the true one.
+      await this.#workspace.around.confirmHead();
       const due = stage;
       await due.fireDue((entries) => this.#fireEach(due, entries, shouldPause));
     }

@@ -25,6 +25,8 @@ export interface Surroundings extends Pick<Ports, 'clock' | 'log'> {
   readonly outbox: Outbox;
   readonly replica: Replica;
   readonly supervisor: Supervisor;
+  /** Ends the turn if another sandbox has committed since this one last read its log. */
+  confirmHead(): Promise<void>;
 }
 
 const MAX_MESSAGE_LENGTH = 2000;
@@ -104,7 +106,7 @@ export class Workspace implements StateHost, SharedHost {
     const missingAwait = missingAwaits.faultOf(origin.facts.id, turn);
     if (missingAwait !== undefined) return this.reject(origin, 'handler', missingAwait);
     isolator.stopBefore(attempt);
-    const admission = isolator.admit(origin.facts.id);
+    const admission = isolator.admit(origin.facts);
     if (admission === 'skip') return;
     if (admission !== 'run') return this.#rejectPill(origin, admission);
 
@@ -130,6 +132,7 @@ export class Workspace implements StateHost, SharedHost {
       limit.end();
       this.current = outer;
     }
+    if (outer) isolator.stopAfter(attempt, outer);
   }
 
   /** Notes that a value has got through a handler, which shows that the handler is not slow for all. */

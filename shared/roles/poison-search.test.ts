@@ -34,7 +34,7 @@ const letters = (run) => run.deadLetters().map(({ reason, text }) => [reason, Nu
 const without = (values, bad) => values.filter((value) => !bad.includes(value));
 
 describe.each([
-  ['hangs', hang, /timed out, as its handlers took longer than the timeout of 2000 ms/],
+  ['hangs', hang, /timed out, as the job's code took longer than the timeout of 2000 ms/],
   ['ends its sandbox', exit, /ended its sandbox: it ran out of memory/],
 ])('a value that %s', (_name, fail, cause) => {
   it.each([
@@ -148,6 +148,23 @@ describe.each([
     expect(run.deadLetters().map(({ text }) => JSON.parse(text).right)).toEqual(['1', '2']);
   });
 
+  it('after it has made pairs is blamed, and not the last of its pairs', async () => {
+    const job = defineJob('joining', { partitions: 1, timeout: '2s' });
+    const [lefts, rights] = ['lefts', 'rights'].map((name) => job.input(name, { key: () => 'k', time: () => START }));
+    lefts
+      .join('pairs', rights, { from: '0s', to: '1s' })
+      .map(({ left, right }) => left + right)
+      .to(job.output('pairs-out'));
+    rights.on((right) => right === 'bad' && fail());
+    const run = await start(job, SIMULATED);
+
+    await run.send(lefts, ['a', 'b']);
+    await run.send(rights, ['1', 'bad', '2']);
+
+    expect(run.output('pairs-out')).toEqual(['a1', 'b1', 'a2', 'b2']);
+    expect(run.deadLetters()).toMatchObject([{ text: '"bad"' }]);
+  });
+
   describe('like every other', () => {
     it.each([2, 50])('is no dead letter in a batch of %i: the job waits, says why, and goes on', async (length) => {
       let isDown = false;
@@ -186,6 +203,24 @@ it('a value that a filter drops does not show that the handler after it is quick
 
   expect(run.deadLetters()).toEqual([]);
   expect(run.failure().message).toContain('The job is waiting');
+});
+
+it('a canary gives no handler a window that lacks the values before it', async () => {
+  const job = defineJob('counting', { partitions: 1, timeout: '2s', strict: false });
+  const counts = new Set();
+  let isDown = true;
+  const values = job.input('values', { key: () => 'k', time: (minute) => START + minute * 60_000, maxDelay: '0s' });
+  values.window('minutes', { size: '1m', aggregate: count() }).on(({ value }) => void counts.add(value));
+  const gate = (minute) => isDown && minute > 0 && hang();
+  // The canary at minute 1 gets no further than this filter, so the one after it is tried too.
+  values.filter((minute) => minute !== 1).on(gate);
+  const run = await start(job, SIMULATED);
+
+  await run.send(values, [0, 0.5, 0.6, 1, 2]);
+  isDown = false;
+  await run.finish();
+
+  expect([...counts]).toEqual([3, 1]);
 });
 
 it('a job with no timeout has one of 45 seconds', async () => {

@@ -9,7 +9,7 @@ import { BOOTSTRAPPED } from '../../formats/shared-entry.ts';
 import { EpochLease } from '../../log/epoch-lease.ts';
 import { FeedFollower } from '../../log/feed-follower.ts';
 import { LogView } from '../../log/log-view.ts';
-import { LogWriter } from '../../log/log-writer.ts';
+import { LogWriter, StaleTurnError } from '../../log/log-writer.ts';
 import { Publisher } from '../../log/publisher.ts';
 import { Interruption } from '../../operators/attempt.ts';
 import type { Supervisor } from '../../operators/supervisor.ts';
@@ -93,8 +93,9 @@ export class GroupEpoch {
       return await this.#turn(call, invocation);
     } catch (error) {
       this.#dropUncommitted();
-      if (!(error instanceof SupersededError)) throw error;
-      await this.#writer.view.recoverFrom(error);
+      if (error instanceof StaleTurnError) await this.#writer.catchUp();
+      else if (error instanceof SupersededError) await this.#writer.view.recoverFrom(error);
+      else throw error;
       return undefined;
     }
   }
@@ -157,6 +158,7 @@ export class GroupEpoch {
         supervisor,
         clock: ports.clock,
         log: ports.log,
+        confirmHead: () => this.#writer.confirmHead(),
       });
       this.#current = { tasks, head: view.head };
     }

@@ -5,6 +5,7 @@ import { allInOne, byPartition, byRange, defineJob } from '../../api/index.ts';
 import { broadcast, input, lookUp } from './operators/inputs.fixture.ts';
 import { join } from './operators/join.fixture.ts';
 import { output } from './operators/output.fixture.ts';
+import { rekeyed } from './operators/rekeyed.fixture.ts';
 import { ballast, state, timer } from './operators/state.fixture.ts';
 import { filter, flatMap, keyBy, map, merge } from './operators/transforms.fixture.ts';
 import { window } from './operators/window.fixture.ts';
@@ -17,7 +18,7 @@ import { sorted } from './window-checks.fixture.ts';
  * - `draw(random, pick, nodes)` returns a node's options, or nothing if the graph has no place for one. `pick(test)`
  *   chooses an earlier node whose stream passes the test. `from` lists the nodes that it reads, and `stream` describes
  *   what it yields.
- * - `build(node, sources, { job, tries })` adds the node to a job, and returns its source.
+ * - `build(node, sources, { job, tries, maxOutage })` adds the node to a job, and returns its source.
  * - `evaluate(node, inputs, { sent, partitions, letters })` works out its items from those of the nodes that it reads,
  *   by brute force, and adds its dead letters. It shares the job's handlers, and nothing with the engine.
  * - [`check(node, items, { inputs, partitions, run, active, hasFailedOver })`] compares those items with the node's
@@ -35,6 +36,7 @@ export const OPERATORS = {
   input,
   lookUp,
   broadcast,
+  rekeyed,
   map,
   filter,
   flatMap,
@@ -49,6 +51,18 @@ export const OPERATORS = {
 };
 
 export const GROUPERS = { byPartition, allInOne, byRange: () => byRange(2) };
+
+/** A job that is `strict` waits for ever unless it has a `maxOutage`, and any other does not wait at all. */
+const TIME_OPTIONS = [
+  { strict: true },
+  { strict: true },
+  { strict: true, maxOutage: '15m' },
+  { strict: false, maxOutage: '15m' },
+  { strict: false },
+];
+
+/** Whether time runs on with the clock in the end, once the producers have stopped. */
+export const runsOn = ({ strict, maxOutage }) => !strict || maxOutage !== undefined;
 
 export function drawGraph(random) {
   const nodes = [];
@@ -69,16 +83,21 @@ export function drawGraph(random) {
   for (let inputs = random.pick([1, 1, 2]); inputs > 0; inputs--) add('input');
   for (const size = nodes.length + random.between(3, 9); nodes.length < size; ) add(pickWeighted(random, OPERATORS));
   for (const node of nodes.filter(isUnread)) add('output', () => node);
-  return { partitions: random.between(1, 3), grouper: random.pick(Object.keys(GROUPERS)), nodes };
+  return {
+    partitions: random.between(1, 3),
+    grouper: random.pick(Object.keys(GROUPERS)),
+    ...random.pick(TIME_OPTIONS),
+    nodes,
+  };
 }
 
 /** `addedStates` are declared and never used, so that an upgrade can add them and roll them back. */
-export function buildJob({ partitions, grouper, nodes, addedStates = [] }, tries) {
-  const job = defineJob('simulated', { partitions, grouper: GROUPERS[grouper]() });
+export function buildJob({ partitions, grouper, strict, maxOutage, nodes, addedStates = [] }, tries) {
+  const job = defineJob('simulated', { partitions, strict, grouper: GROUPERS[grouper]() });
   const sources = new Map();
   for (const node of nodes) {
     const upstream = node.from.map((name) => sources.get(name));
-    sources.set(node.name, OPERATORS[node.operator].build(node, upstream, { job, tries }));
+    sources.set(node.name, OPERATORS[node.operator].build(node, upstream, { job, tries, maxOutage }));
   }
   for (const node of nodes) OPERATORS[node.operator].buildLast?.(node, sources.get(node.name), { tries });
   for (const name of addedStates) job.valueState(name);

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { RegionsHarness } from '../regions-harness.ts';
 import { SILENT } from '../scenario.fixture.ts';
 import { Seeded } from '../seeded.ts';
-import { buildJob, checkResults, GROUPERS } from './graph.fixture.ts';
+import { buildJob, checkResults, GROUPERS, runsOn } from './graph.fixture.ts';
 import { Producer } from './producer.fixture.ts';
 import { runSeed } from './replay.fixture.ts';
 import { graphOfSeed } from './simulate.fixture.ts';
@@ -33,6 +33,7 @@ class RegionalSimulation {
       tickerRecords: this.random.pick([1, 4, 1000]),
       cacheBytes: this.random.pick([undefined, 60_000]),
       maxSkewMs: this.random.pick([0, 3000]),
+      simulatesTimeouts: true,
       log: SILENT,
     });
   }
@@ -56,7 +57,8 @@ class RegionalSimulation {
     this.tries.check();
     // A region that was replaced may have stopped while it owed a resend, but none may have broken a guarantee.
     for (const { outputs } of harness.worlds) for (const name of outputs.names) outputs.delivered(name);
-    return { faults: harness.universe.faults.counts, steps: this.counts, events: this.producer.events };
+    const { events, kinds } = this.producer;
+    return { faults: harness.universe.faults.counts, steps: this.counts, events, kinds };
   }
 
   async step() {
@@ -139,7 +141,7 @@ class RegionalSimulation {
     for (const from of REGIONS) for (const to of REGIONS) if (from !== to) harness.setLink(from, to, false);
     await harness.synchronise();
     await Promise.all(this.background);
-    if (this.random.chance(0.6)) return harness.finish();
+    if (!runsOn(this.graph) || this.random.chance(0.4)) return harness.finish();
     for (const ms of [2 * MINUTE, 2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE]) {
       harness.universe.time += ms;
       await harness.runSchedules();

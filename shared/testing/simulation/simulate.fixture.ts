@@ -4,7 +4,7 @@ import { Harness } from '../harness.ts';
 import { SILENT } from '../scenario.fixture.ts';
 import { Seeded } from '../seeded.ts';
 import { World } from '../world.ts';
-import { buildJob, checkResults, drawGraph } from './graph.fixture.ts';
+import { buildJob, checkResults, drawGraph, runsOn } from './graph.fixture.ts';
 import { watchMemoryBudget } from './memory-budget.fixture.ts';
 import { Producer } from './producer.fixture.ts';
 import { runSeed } from './replay.fixture.ts';
@@ -44,6 +44,7 @@ class Simulation {
       shards: random.between(1, 2),
       cacheBytes,
       maxSkewMs: random.pick([0, 3000]),
+      simulatesTimeouts: true,
       log: SILENT,
     });
     this.harness = new Harness(this.world, this.job);
@@ -61,9 +62,10 @@ class Simulation {
     await producer.putTables(harness);
     await this.putEvents();
     await world.settle(() => world.deploy(this.job));
+    const fitting = Object.entries(STEPS).filter(([, { fits }]) => fits?.(this.graph) ?? true);
     for (let steps = random.between(3, 9); steps > 0; steps--) {
-      const step = pickWeighted(random, STEPS);
-      this.stepsTaken.set(step, (this.stepsTaken.get(step) ?? 0) + 1);
+      const step = pickWeighted(random, Object.fromEntries(fitting));
+      this.count(step);
       await STEPS[step].take(this);
       world.resume();
       await world.scheduler.run(random.pick([0, 20, 200, 2000]));
@@ -77,9 +79,14 @@ class Simulation {
       faults: world.faults.counts,
       steps: this.stepsTaken,
       events: producer.events,
+      kinds: producer.kinds,
       elapsedMs: world.scheduler.time,
       ...harness.usage(),
     };
+  }
+
+  count(step) {
+    this.stepsTaken.set(step, (this.stepsTaken.get(step) ?? 0) + 1);
   }
 
   putEvents() {
@@ -94,7 +101,7 @@ class Simulation {
   /** Either the input ends, or it goes quiet and the clock has to close everything. */
   async end() {
     const { world, harness } = this;
-    if (this.random.chance(0.5)) return harness.finish();
+    if (!runsOn(this.graph) || this.random.chance(0.3)) return harness.finish();
     for (const ms of [2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE]) {
       world.time += ms;
       await harness.flush();

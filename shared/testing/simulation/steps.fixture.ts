@@ -1,4 +1,5 @@
 // What may be done to a job in one region while it runs. Each step has a `weight`, and is given the `Simulation`.
+// One with `fits` is only for the graphs that pass that test.
 import assert from 'node:assert/strict';
 import { itemName } from '../../formats/envelope.ts';
 import { CONTROL_KEY } from '../../formats/item-keys.ts';
@@ -17,7 +18,11 @@ export const STEPS = {
   crash: { weight: 5, take: ({ world }) => world.functions.crash() },
   'damaged item': { weight: 2, take: damageItem },
   'time passing': { weight: 13, take: letTimePass },
+  'producer outage': { weight: 12, fits: ({ strict, maxOutage }) => strict || maxOutage !== undefined, take: outage },
+  'key change': { weight: 20, fits: (graph) => rekeyedIn(graph) !== undefined, take: changeKey },
 };
+
+const rekeyedIn = ({ nodes }) => nodes.find(({ operator }) => operator === 'rekeyed');
 
 function reshard({ world, random }) {
   world.streams.reshard(random.pick([...world.mappings.keys()]), random.between(1, 3));
@@ -106,4 +111,39 @@ async function letTimePass(simulation) {
   world.time += random.between(1, 12) * MINUTE;
   await world.settle(() => world.flush({ once: true }));
   if (lagging) lagging.isEnabled = true;
+}
+
+/** The producers are cut off for less than any `maxOutage`, and then send all that they made meanwhile, in order. */
+async function outage(simulation) {
+  const { world, random, producer, harness } = simulation;
+  await simulation.settle();
+  const minutes = Array.from({ length: random.between(2, 14) }, (_, minute) => world.time + minute * MINUTE);
+  for (const minute of minutes) {
+    world.time = minute + MINUTE;
+    if (random.chance(0.3)) await world.settle(() => world.flush({ once: true }));
+  }
+  for (const madeAt of minutes.filter(() => random.chance(0.3))) await producer.putEvents(() => harness, madeAt);
+}
+
+/** One deploy mends a bug and changes a `key`. The job goes on exactly, or halts and says so until the key is put back. */
+async function changeKey(simulation) {
+  const { world, random, producer, harness } = simulation;
+  const { name, version, keyPrefix } = rekeyedIn(simulation.graph);
+  await simulation.settle();
+  await producer.putRekeyed(harness, name, random.pick([version, version + 1, version + 1]));
+  await world.settle();
+  await deployRekeyed(simulation, { version: version + 1, keyPrefix: `v${version + 1}-` });
+  if (harness.failure() === undefined) return;
+  assert.match(harness.failure().message, /A deploy has changed the keys/);
+  simulation.count('halt at a key change');
+  await deployRekeyed(simulation, { keyPrefix });
+  assert.ifError(harness.failure());
+}
+
+async function deployRekeyed(simulation, changes) {
+  const { world, graph, tries } = simulation;
+  const nodes = graph.nodes.map((node) => (node === rekeyedIn(graph) ? { ...node, ...changes } : node));
+  simulation.graph = { ...graph, nodes };
+  await world.settle(() => world.deploy(buildJob(simulation.graph, tries)));
+  await world.settle();
 }

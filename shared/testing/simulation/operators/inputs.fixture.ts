@@ -21,11 +21,12 @@ export const input = {
       stream: { isOrdered: true, hasOwnTimes: tickMs === undefined, volume: 1 },
     };
   },
-  build: ({ name, hasKey, maxDelayMs }, _sources, { job }) =>
+  build: ({ name, hasKey, maxDelayMs }, _sources, { job, maxOutage }) =>
     job.input(name, {
       key: hasKey ? (event) => event.key : undefined,
       time: (event) => event.time,
       maxDelay: `${maxDelayMs}ms`,
+      maxOutage,
     }),
   buildLast: (_node, source, { tries }) =>
     source.on((event, ctx) => {

@@ -6,7 +6,13 @@ const DESTINATIONS = {
   ordered: (job, name) => job.output(name, { ordered: true }),
   cloudevents: (job, name) => job.output(name, { format: 'cloudevents' }),
   sink: (job, name) => job.sink(name, async () => undefined),
+  rejectingSink: (job, name) =>
+    job.sink(name, async (batch) => ({
+      rejected: batch.filter(({ value }) => isRejected(value)).map(({ id }) => ({ id, message: 'Never.' })),
+    })),
 };
+
+const isRejected = (item) => item.value.n % 5 === 0;
 
 const byLane = (items) => groupBy(items, ({ key, value }) => `${key} ${value.lane}`);
 
@@ -27,7 +33,13 @@ export const output = {
     if (usesEmit) items.on((item, ctx) => ctx.emit(handle, item));
     else items.to(handle);
   },
-  evaluate: (_node, [items]) => items,
+  evaluate({ name, destination }, [items], { letters }) {
+    if (destination !== 'rejectingSink') return items;
+    for (const { key, time, value } of items.filter(isRejected)) {
+      letters.push(['sink', name, JSON.stringify({ key, time, value })]);
+    }
+    return items.filter((item) => !isRejected(item));
+  },
   check({ name, destination }, items, { run }) {
     const sent = run.output(name).map((row) => (destination === 'cloudevents' ? row.data : row));
     assert.deepEqual(byLane(sent), byLane(items), `the values of ${name}, or their order`);

@@ -51,7 +51,9 @@ async function readFiring(node, { key, start, end, firing, value, all, added, ex
 async function subjectOf(node, row, lastEntered) {
   if (row.firing === 'early') return undefined;
   const { id } = resultOf(node, row);
-  if (row.firing === 'on-time') return node.shape.gap && row.ids.length === 0 ? `${id}/emptied` : id;
+  if (row.firing === 'on-time' && node.shape.gap && row.ids.length === 0) return `${id}/emptied`;
+  // Unless stragglers can come before or after it, every try of an on-time firing has the same members.
+  if (row.firing === 'on-time') return node.shape.allowedLateness ? id : `${id}/${digest(row.ids)}`;
   // A late firing belongs to the record that caused it. A session's end may move between two tries.
   const { cause, ends } = await lastEntered.get();
   if (node.shape.gap) return `${node.name}/late/${cause}`;
