@@ -8,7 +8,7 @@ import { buildJob, checkResults, drawGraph, runsOn } from './graph.fixture.ts';
 import { watchMemoryBudget } from './memory-budget.fixture.ts';
 import { Producer } from './producer.fixture.ts';
 import { runSeed } from './replay.fixture.ts';
-import { STEPS } from './steps.fixture.ts';
+import { failStateReads, STEPS } from './steps.fixture.ts';
 import { Tries } from './tries.fixture.ts';
 import { MINUTE, pickWeighted, REPORT_AT, STARTED_AT } from './values.fixture.ts';
 
@@ -70,6 +70,7 @@ class Simulation {
       world.resume();
       await world.scheduler.run(random.pick([0, 20, 200, 2000]));
     }
+    if (this.graph.nodes.some((node) => node.catchesFailures) && random.chance(0.3)) await failStateReads(this);
     await this.settle();
     await this.end();
     await checkResults(this.graph, producer.sent, { run: harness });

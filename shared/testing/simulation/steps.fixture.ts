@@ -147,3 +147,22 @@ async function deployRekeyed(simulation, changes) {
   await world.settle(() => world.deploy(buildJob(simulation.graph, tries)));
   await world.settle();
 }
+
+/** Random faults seldom strike a handler's own read, so this moves state into files and refuses the first reads. */
+export async function failStateReads(simulation) {
+  const { world } = simulation;
+  await simulation.settle();
+  const { control } = await readControl(world.state);
+  for (const { pk: fold } of world.state.items().filter(({ pk }) => pk.startsWith(`log/${control.epoch}/`))) {
+    await world.settle(() => world.persistence.retry(() => world.functions.invoke('test_materializer', { fold })));
+  }
+  world.functions.crash();
+  let refusals = 3;
+  world.faults.script = (call) => {
+    const isRead = call.method === 'state.getMany' && call.function.includes('_group');
+    return isRead && refusals-- > 0 ? 'refused' : undefined;
+  };
+  await simulation.putEvents();
+  await world.settle();
+  world.faults.script = undefined;
+}
