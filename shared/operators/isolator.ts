@@ -54,7 +54,7 @@ export class Isolator {
   }
 
   /** Says what is to become of a value or a firing. */
-  admit({ id, firedBy }: OriginFacts): 'run' | 'skip' | PoisonPill {
+  admit({ id, firedBy }: Pick<OriginFacts, 'id' | 'firedBy'>): 'run' | 'skip' | PoisonPill {
     if (this.#isolation === undefined) return 'run';
     const { mode, pills } = this.#isolation;
     const pill = pills.find((other) => other.id === id);

@@ -180,8 +180,10 @@ describe('an attempt that dies', () => {
 
     await run.send('payments', pay(1, 10));
 
+    // After a sandbox has died, each value has a commit of its own, in case one of them was the cause.
     expect(outcomes).toEqual([
       { attempt: 2, won: true },
+      { attempt: 3, won: true },
       { attempt: 1, won: false },
     ]);
     expect(await run.get('totals', 'a')).toBe(11);

@@ -130,7 +130,7 @@ export class StretchReader {
   #begin(step: number, isolator: Isolator | undefined): Unusual['rejected'] {
     this.step = step;
     this.#stepsInRecord++;
-    const admission = isolator?.admit(this.stepId) ?? 'run';
+    const admission = isolator?.admit({ id: this.stepId }) ?? 'run';
     if (admission === 'run') return undefined;
     return { reason: 'handler', message: admission === 'skip' ? 'It was left out of a rehearsal.' : admission.message };
   }
