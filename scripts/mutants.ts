@@ -30,8 +30,8 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: "2: a writer that can't tell keeps its uncommitted memory",
     file: 'shared/roles/group/group-epoch.ts',
-    from: 'this.#dropUncommitted();\n      if (!(error instanceof SupersededError)) throw error;',
-    to: 'if (!(error instanceof SupersededError)) throw error;\n      this.#dropUncommitted();',
+    from: 'this.#dropUncommitted();\n      if (error instanceof StaleTurnError)',
+    to: 'if (error instanceof StaleTurnError || error instanceof SupersededError) this.#dropUncommitted();\n      if (error instanceof StaleTurnError)',
   },
   {
     name: '3: a stale sandbox commits into a slot that has been reused',
