@@ -30,8 +30,8 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: "2: a writer that can't tell keeps its uncommitted memory",
     file: 'shared/roles/group/group-epoch.ts',
-    from: 'this.#dropUncommitted();\n      if (error instanceof StaleTurnError)',
-    to: 'if (error instanceof StaleTurnError || error instanceof SupersededError) this.#dropUncommitted();\n      if (error instanceof StaleTurnError)',
+    from: '} catch (error) {\n      this.#dropUncommitted();',
+    to: '} catch (error) {\n      if (error instanceof StaleTurnError || error instanceof SupersededError) this.#dropUncommitted();',
   },
   {
     name: '3: a stale sandbox commits into a slot that has been reused',
@@ -186,8 +186,8 @@ export const MUTANTS: readonly Mutant[] = [
   },
   {
     name: '14: a handler that catches a failed read is committed',
-    file: 'shared/state/pages.ts',
-    from: 'if (this.#failure) throw this.#failure.error;',
+    file: 'shared/operators/workspace.ts',
+    from: 'this.around.pages.throwIfFailed();\n    if (this.#failure) throw this.#failure.error;',
     to: '',
     operator: 'state',
   },
