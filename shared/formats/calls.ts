@@ -156,6 +156,8 @@ export interface SenderReport extends Sender {
   readonly source: string;
   readonly commit: number;
   readonly at: number;
+  /** Its watermark has run on no further than this proof of its lanes' quiet, and so its readers' timers must not. */
+  readonly quietThrough?: number;
 }
 
 export type GroupReply = Done | More | Wait;

@@ -80,7 +80,7 @@ class Round {
       // Tasks reach a child shard in different passes, so it goes on until no task has a new lane.
       const news = JSON.stringify([
         probes.map(laneOf),
-        upstream.map(({ at: _at, commit: _commit, ...sender }) => sender),
+        upstream.map(({ at: _at, commit: _commit, quietThrough: _quiet, ...sender }) => sender),
       ]);
       if (news === told) break;
       told = news;

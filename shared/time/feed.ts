@@ -1,5 +1,6 @@
 import type { Cursor } from './cursor.ts';
 import type { TimedInput } from './timed-input.ts';
+import { BEGINNING } from './times.ts';
 import { combineReadings, type Reading, readLanes, type TimedLane } from './watermarks.ts';
 
 /** An operator whose results come this way. */
@@ -22,6 +23,14 @@ export class Feed {
     this.#cursor = cursor;
     this.#inputs = inputs.filter(({ keepsTime }) => keepsTime === this.keepsTime);
     this.#upstream = upstream.filter(({ feed }) => feed.keepsTime === this.keepsTime);
+  }
+
+  /** The time through which every lane behind this point is proved quiet. */
+  get quietThrough(): number {
+    return Math.min(
+      ...this.#currentLanes().map(({ lane }) => lane.quietThrough ?? BEGINNING),
+      ...this.#upstream.map(({ feed }) => feed.quietThrough),
+    );
   }
 
   read(): Reading {

@@ -217,3 +217,27 @@ describe('in a strict job, a record from a fast clock', () => {
     expect(run.deadLetters()).toEqual([]);
   });
 });
+
+it('a timer does not run on ahead of a window behind a keyBy, when one flush could not prove the input quiet', async () => {
+  const job = defineJob('ordering', { partitions: 1, strict: false });
+  const fired = job.output('fired');
+  const timer = job.timer('later', (ctx) => ctx.emit(fired, 'timer'));
+  const events = job.input('events', { time: () => START, maxDelay: '10s' });
+  events.on((_event, ctx) => ctx.setTimer(timer, START + HOUR));
+  events
+    .keyBy('gathered', () => 'all')
+    .window('half-hours', { size: '30m', aggregate: count() })
+    .map(() => 'window')
+    .to(fired);
+  const run = await start(job);
+  await run.send(events, [1]);
+  await run.advance('5m');
+
+  run.world.time += 2 * HOUR;
+  run.world.faults.script = ({ method }) => (method === 'streams.read' ? 'refused' : undefined);
+  await expect(run.world.settle(() => run.world.functions.invoke('test_flush', { once: true }))).rejects.toThrow();
+  run.world.faults.script = undefined;
+  await run.flush();
+
+  expect(run.output(fired)).toEqual(['window', 'timer']);
+});

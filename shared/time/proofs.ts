@@ -47,11 +47,12 @@ export function applyReport(cursor: Cursor, partition: number, report: SenderRep
   if (unread > 0 || report.idleUntil === undefined) markBusy(cursor, lane);
   if (unread !== 0) return;
   // Sandboxes' clocks differ, so a report's time orders it only where its watermark does not.
-  const order = report.watermark - lane.greatest || report.at - (lane.quietThrough ?? report.at);
+  const proved = report.quietThrough ?? report.at;
+  const order = report.watermark - lane.greatest || proved - (lane.quietThrough ?? proved);
   if (order < 0) return;
   const greatest = report.watermark;
   const idleUntil = mayIdleAt(lane, report.at) ? report.idleUntil : undefined;
-  const quietThrough = idleUntil === undefined ? lane.quietThrough : report.at;
+  const quietThrough = idleUntil === undefined ? lane.quietThrough : proved;
   if (greatest === lane.greatest && idleUntil === lane.idleUntil && quietThrough === lane.quietThrough) return;
   Object.assign(cursor.edit(lane), { greatest, idleUntil, quietThrough });
   if (idleUntil !== undefined) cursor.edit(lane).awaitedUntil = undefined;

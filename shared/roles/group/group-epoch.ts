@@ -224,7 +224,10 @@ export class GroupEpoch {
     const ageOf = (time = startedAt): number => Math.max(0, startedAt - time);
     return {
       probes: tasks.all.flatMap((task) => this.#lanes.probesOf(task)),
-      senders: senders.map((sender) => ({ ...sender, source: log, commit: head, at: startedAt })),
+      senders: senders.map((sender) => {
+        const quietThrough = Math.min(startedAt, tasks.quietThrough(sender.shuffle));
+        return { ...sender, source: log, commit: head, at: startedAt, quietThrough };
+      }),
       neglectedLog: this.#writer.isNeglected || holdsMarkers ? log : undefined,
       sentFrames,
       stalledMs: Math.max(...tasks.all.map(({ workspace }) => ageOf(workspace.clocks.stalledSince))),

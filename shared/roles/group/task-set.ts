@@ -13,6 +13,7 @@ import type { Incomplete } from '../../operators/missing-awaits.ts';
 import type { Surroundings, Workspace } from '../../operators/workspace.ts';
 import { inputOf, inputsOf, keepsTime } from '../../plan/placement.ts';
 import type { Plan, PlannedGroup } from '../../plan/plan.ts';
+import type { Feed } from '../../time/feed.ts';
 import { combineReadings } from '../../time/watermarks.ts';
 import { Task } from './task.ts';
 
@@ -98,16 +99,25 @@ export class TaskSet {
     return { draft: { tasks, senders, shared, needs, effects: { outputs, frames } }, isEmpty, deadLetters };
   }
 
+  /** As in `Feed`, for all that the group sends into a shuffle. */
+  quietThrough(shuffle: string): number {
+    return Math.min(...this.#feedsOf(shuffle).map((feed) => feed.quietThrough));
+  }
+
+  #feedsOf(shuffle: string): Feed[] {
+    const feeds = this.all.flatMap(({ flow }) => flow.shuffleFeeds.get(shuffle) ?? []);
+    // A group that sends only a table's values is always idle, in a shuffle that also has others.
+    const isTimed = keepsTime(this.#plan, inputOf(this.#plan, shuffle));
+    return feeds.filter((feed) => feed.keepsTime === isTimed);
+  }
+
   #workspaceOf(partition: number): Workspace {
     return (this.all.find((task) => task.partition === partition) as Task).workspace;
   }
 
   #ship(shuffled: readonly Shuffled[], announces: boolean): { senders?: Sender[]; frames: Frame[] } {
     const packed = this.#view.senders.map((sender) => {
-      const feeds = this.all.flatMap(({ flow }) => flow.shuffleFeeds.get(sender.shuffle) ?? []);
-      // A group that sends only a table's values is always idle, in a shuffle that also has others.
-      const isTimed = keepsTime(this.#plan, inputOf(this.#plan, sender.shuffle));
-      const reading = combineReadings(feeds.filter((feed) => feed.keepsTime === isTimed).map((feed) => feed.read()));
+      const reading = combineReadings(this.#feedsOf(sender.shuffle).map((feed) => feed.read()));
       const values = shuffled.filter(({ shuffle }) => shuffle === sender.shuffle);
       return packFrames(sender, { source: this.#view.log, commit: this.#view.head + 1, values, reading, announces });
     });
