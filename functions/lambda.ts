@@ -1,7 +1,7 @@
 import middy from '@middy/core';
 import { powertools } from '../shared/adapters/aws/telemetry.ts';
 import { systemClock, systemRandom } from '../shared/adapters/system.ts';
-import { systemWatchdog } from '../shared/adapters/watchdog.ts';
+import { lambdaWatchdog } from '../shared/adapters/watchdog.ts';
 import { messageOf } from '../shared/api/errors.ts';
 import { nameFrom } from '../shared/deploy/environment.ts';
 import type { Deadline } from '../shared/ports/functions.ts';
@@ -24,7 +24,7 @@ const telemetry = powertools(deploymentName);
 export const basePorts: Pick<Ports, 'clock' | 'random' | 'watchdog' | 'log' | 'metrics'> = {
   clock: systemClock,
   random: systemRandom,
-  watchdog: systemWatchdog,
+  watchdog: lambdaWatchdog(),
   log: telemetry.log,
   metrics: telemetry.metrics,
 };

@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { createContext, Script } from 'node:vm';
 import { Worker } from 'node:worker_threads';
 import type { Watchdog } from '../ports/watchdog.ts';
@@ -8,6 +8,8 @@ import type { Watchdog } from '../ports/watchdog.ts';
 const HEARTBEAT_MS = 100;
 /** The engine's own work, such as compressing a commit, must never look like a loop. */
 const LEAST_BLOCKED_MS = 2000;
+/** Lambda's runtime reports an unhandled rejection before it ends the process. This is ample for that. */
+const EXIT_WITHIN_MS = 1000;
 
 /** Runs in a thread of its own, which a blocked event loop can't stop. */
 const EXIT_WITHOUT_HEARTBEAT = `
@@ -62,6 +64,22 @@ export const systemWatchdog: Watchdog = {
     isTolerating = true;
   },
 };
+
+/** After an unhandled rejection, `drain` waits for the runtime to end the process, so that its cause is not committed. */
+export function lambdaWatchdog(): Watchdog {
+  let isExiting = false;
+  process.on('unhandledRejection', () => {
+    isExiting = true;
+  });
+  return {
+    ...systemWatchdog,
+    async drain(): Promise<void> {
+      await systemWatchdog.drain();
+      if (isExiting) await sleep(EXIT_WITHIN_MS);
+      isExiting = false;
+    },
+  };
+}
 
 /** A listener of our own would not do: Lambda's runtime has one too, which ends the process. */
 function hideToleratedErrors(): void {

@@ -1,7 +1,7 @@
 import { count, defineJob, max, sum } from 'millrace';
 import type { Flight } from '../../../functions/examples/flight-data.ts';
 
-const job = defineJob('late', { partitions: 4 });
+const job = defineJob('late', { partitions: 4, strict: true });
 
 job
   .input<Flight>('flights', { key: (f) => f.origin, time: (f) => f.departed, maxDelay: '30m' })
