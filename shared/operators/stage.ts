@@ -39,9 +39,16 @@ export class Stage<T extends Operator = Operator> {
     return this.#idleUntil !== undefined;
   }
 
-  /** Follows its feed forwards, never back. */
-  advance(): void {
-    const { watermark, idleUntil } = this.feed.read();
+  /** True if it is idle, and a proof that its lanes were quiet until this time could make it due. */
+  awaitsProofThrough(time: number): boolean {
+    const unprovedMs = this.isIdle ? time - this.feed.quietThrough : 0;
+    return unprovedMs > 0 && this.dueAt <= this.watermark + unprovedMs;
+  }
+
+  /** Follows its feed forwards, never back. While that is idle, it goes no further than `idleLimit`. */
+  advance(idleLimit?: () => number): void {
+    const { watermark: fed, idleUntil } = this.feed.read();
+    const watermark = idleLimit && idleUntil !== undefined ? Math.min(fed, idleLimit()) : fed;
     this.#idleUntil = idleUntil;
     if (watermark <= this.watermark) return;
     if (idleUntil !== undefined) {

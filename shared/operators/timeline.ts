@@ -7,10 +7,12 @@ import type { Workspace } from './workspace.ts';
 export class Timeline {
   /** Each comes after those that feed it. The last is the timers', whose watermark is the task's. */
   readonly #stages: readonly Stage[];
+  readonly #timers: Stage;
   readonly #workspace: Workspace;
 
   constructor(stages: readonly Stage[], workspace: Workspace) {
     this.#stages = stages;
+    this.#timers = stages.at(-1) as Stage;
     this.#workspace = workspace;
   }
 
@@ -41,7 +43,7 @@ export class Timeline {
   #advanceToNextDue(): Stage | undefined {
     let next: Stage | undefined;
     for (const stage of this.#stages) {
-      stage.advance();
+      stage.advance(stage === this.#timers ? this.#timersIdleLimit : undefined);
       if (stage.isDue && stage.dueAt < (next?.dueAt ?? Number.POSITIVE_INFINITY)) next = stage;
     }
     this.#moveTaskWatermark(next?.dueAt ?? END);
@@ -49,10 +51,17 @@ export class Timeline {
     return next;
   }
 
+  /** Idle lanes run on as their proofs arrive, a shuffle's after its sender's. Timers must not overtake a window for that. */
+  readonly #timersIdleLimit = (): number => {
+    const { lastProvedAt } = this.#timers.feed;
+    const behind = this.#stages.filter((stage) => stage !== this.#timers && stage.awaitsProofThrough(lastProvedAt));
+    return Math.min(...behind.map((stage) => stage.read().watermark));
+  };
+
   /** It stops at each firing, so that a leap in time does not expire state which an earlier firing should see. */
   #moveTaskWatermark(stop: number): void {
     const { clocks } = this.#workspace;
-    const target = (this.#stages.at(-1) as Stage).watermark;
+    const target = this.#timers.watermark;
     clocks.watermark = target >= END ? END : Math.max(clocks.watermark, Math.min(target, stop));
     if (clocks.watermark < END) clocks.expiredThrough = clocks.watermark;
   }

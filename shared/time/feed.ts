@@ -33,6 +33,11 @@ export class Feed {
     );
   }
 
+  /** The latest time through which any of its own lanes is proved quiet. */
+  get lastProvedAt(): number {
+    return Math.max(...this.#currentLanes().map(({ lane }) => lane.quietThrough ?? BEGINNING));
+  }
+
   read(): Reading {
     if (this.#upstream.length === 0) return readLanes(this.#currentLanes());
     const readings = this.#upstream.map((operator) => operator.read());

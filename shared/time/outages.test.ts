@@ -241,3 +241,25 @@ it('a timer does not run on ahead of a window behind a keyBy, when one flush cou
 
   expect(run.output(fired)).toEqual(['window', 'timer']);
 });
+
+it('a timer does not run on ahead of a window behind two keyBys', async () => {
+  const job = defineJob('ordering', { partitions: 1, strict: false });
+  const fired = job.output('fired');
+  const timer = job.timer('later', (ctx) => ctx.emit(fired, 'timer'));
+  const events = job.input('events', { time: () => START, maxDelay: '10s' });
+  events.on((_event, ctx) => ctx.setTimer(timer, START + HOUR));
+  events
+    .keyBy('first', () => 'all')
+    .keyBy('second', () => 'all')
+    .window('half-hours', { size: '30m', aggregate: count() })
+    .map(() => 'window')
+    .to(fired);
+  const run = await start(job);
+  await run.send(events, [1]);
+  await run.advance('5m');
+
+  run.world.time += 2 * HOUR;
+  await run.flush();
+
+  expect(run.output(fired)).toEqual(['window', 'timer']);
+});
