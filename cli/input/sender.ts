@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
+import { systemWatchdog } from '../../shared/adapters/watchdog.ts';
 import { messageOf } from '../../shared/api/errors.ts';
 import type { InputDefinition } from '../../shared/api/inputs.ts';
-import { BadValueError, type DeadLetterReason, TooLargeError } from '../../shared/formats/limits.ts';
+import { BadValueError, type DeadLetterReason, MAX_TIMEOUT_MS, TooLargeError } from '../../shared/formats/limits.ts';
 import {
   MAX_PUT_BYTES,
   MAX_PUT_RECORDS,
@@ -97,7 +98,7 @@ export class Sender {
   }
 
   async #keyThatFits(input: InputDefinition, { data, bytes }: Entry): Promise<string> {
-    const { keyOf = partitionKeyOf } = this.#options;
+    const { keyOf = keyInTime } = this.#options;
     const runningNumber = String(this.#runningNumber++);
     const key = bytes <= MAX_RECORD_BYTES ? await keyOf(input, data, runningNumber) : runningNumber;
     if (bytes + Buffer.byteLength(key) <= MAX_RECORD_BYTES) return key;
@@ -124,4 +125,8 @@ function jsonProblemOf(data: Buffer): string | undefined {
   } catch (error) {
     return `not JSON (${messageOf(error)}).`;
   }
+}
+
+function keyInTime(input: InputDefinition, data: Uint8Array, fallback: string): Promise<string> {
+  return partitionKeyOf(input, data, fallback, (expire) => systemWatchdog.after(MAX_TIMEOUT_MS, expire));
 }

@@ -13,6 +13,11 @@ export interface Suspect {
 
 export const ANY_STEP = -2;
 
+/** The step of an output's async schema, by the output's place among the job's. Handlers' steps count up from 0. */
+export function schemaStep(output: number): number {
+  return ANY_STEP - 1 - output;
+}
+
 /** A suspect that is to become a dead letter without being handled. */
 export interface PoisonPill extends Pick<Suspect, 'id' | 'step'> {
   readonly message: string;

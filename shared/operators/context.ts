@@ -2,7 +2,7 @@ import type { Context } from '../api/context.ts';
 import { show } from '../api/errors.ts';
 import { type OutputDefinition, outputOf, type StateDefinition, type TimerDefinition } from '../api/graph.ts';
 import type { Timer } from '../api/handles.ts';
-import { ANY_STEP } from '../formats/isolation.ts';
+import { schemaStep } from '../formats/isolation.ts';
 import { toJson } from '../formats/json.ts';
 import { asUserCode, blameValue, toKey } from '../formats/limits.ts';
 import { plainCopy } from '../formats/plain-copy.ts';
@@ -95,7 +95,11 @@ export class Services {
     if (schema && checked instanceof Promise) {
       // It is awaited later, unless the handler throws first.
       checked.catch(() => undefined);
-      deferred.add(async () => add(toJson(await this.#limit.wait(ANY_STEP, checked), owner)));
+      deferred.add(async () => {
+        const step = schemaStep([...around.graph.outputs.keys()].indexOf(name));
+        add(toJson(await this.#limit.wait(step, checked), owner));
+        this.workspace.passed(step);
+      });
       return;
     }
     const json = toJson(checked, owner);

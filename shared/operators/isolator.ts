@@ -1,3 +1,4 @@
+import type { GraphNode } from '../api/graph.ts';
 import type { OriginFacts } from '../formats/dead-letter.ts';
 import { ANY_STEP, type Isolation, type PoisonPill } from '../formats/isolation.ts';
 import { type Attempt, Interruption, suspectOf } from './attempt.ts';
@@ -8,6 +9,7 @@ const CAREFUL_VALUES = 64;
 /** Does a group's part in the search for a poison pill, for one invocation. With no `Isolation`, it does nothing. */
 export class Isolator {
   readonly #isolation: Isolation | undefined;
+  readonly #nodes: readonly GraphNode[];
   #begun = 0;
   #begunBeforeTurn = 0;
   /** In the mode `canary`, how many are still to be left out. Absent until the suspect has come. */
@@ -15,8 +17,9 @@ export class Isolator {
   /** What fired the suspect. Absent for a record. */
   #suspectFiredBy: string | undefined;
 
-  constructor(isolation?: Isolation) {
+  constructor(isolation?: Isolation, nodes: readonly GraphNode[] = []) {
     this.#isolation = isolation;
+    this.#nodes = nodes;
   }
 
   /** Nothing that the turn does may be committed. */
@@ -77,19 +80,32 @@ export class Isolator {
   }
 
   /**
-   * A canary is of the suspect's own kind. No other operator may fire once a value has been left out: its result could
+   * A canary is of the suspect's own kind. Nothing downstream may fire once a value has been left out: its result could
    * lack that value and yet have its usual `ctx.id`, which handlers use to make a side effect happen once.
    */
   #leavesOut(firedBy: string | undefined): boolean {
     if (this.#toSkip === undefined) return false;
-    if (firedBy === this.#suspectFiredBy) {
-      if (this.#toSkip === 0) return false;
-      this.#toSkip--;
-      return true;
-    }
-    if (firedBy === undefined) return false;
-    if (this.#suspectFiredBy === undefined) return true;
-    // The suspect's own operator may lie downstream of this one, so its later firings would lack this result.
-    throw new Interruption({ kind: 'canary', result: 'none' });
+    if (firedBy !== this.#suspectFiredBy) return firedBy !== undefined && !this.#isUpstreamOfSuspect(firedBy);
+    if (this.#toSkip === 0) return false;
+    this.#toSkip--;
+    return true;
   }
+
+  /** A record has nothing upstream. A timer is no node, and any window or join may have set it. */
+  #isUpstreamOfSuspect(name: string): boolean {
+    const operator = this.#nodeOf(name);
+    if (operator === undefined || this.#suspectFiredBy === undefined) return false;
+    const suspect = this.#nodeOf(this.#suspectFiredBy);
+    return suspect === undefined || feeds(operator, suspect);
+  }
+
+  #nodeOf(name: string): GraphNode | undefined {
+    return this.#nodes.find(
+      ({ operation }) => (operation.kind === 'window' || operation.kind === 'join') && operation.name === name,
+    );
+  }
+}
+
+function feeds(from: GraphNode, to: GraphNode): boolean {
+  return to.upstream.some((node) => node === from || feeds(from, node));
 }

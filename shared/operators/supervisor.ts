@@ -1,3 +1,4 @@
+import { type JobGraph, timeoutOf } from '../api/graph.ts';
 import type { Isolation } from '../formats/isolation.ts';
 import type { Deadline } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
@@ -16,17 +17,19 @@ export class Supervisor {
   turn: TurnFate = { isCommitted: false };
   /** Whether any handler has run in this turn. */
   hasRunHandlers = false;
+  readonly #graph: JobGraph;
 
-  constructor(ports: Pick<Ports, 'log' | 'watchdog'>, limitMs: number) {
+  constructor(ports: Pick<Ports, 'log' | 'watchdog'>, graph: JobGraph) {
+    this.#graph = graph;
     this.reads = new StateReads(ports.watchdog);
-    this.limit = new TimeLimit(ports.watchdog, this.reads, limitMs);
+    this.limit = new TimeLimit(ports.watchdog, this.reads, timeoutOf(graph));
     this.missingAwaits = new MissingAwaits(ports);
   }
 
   /** No user code is waited for past `workBy`. */
   beginInvocation(workBy: Deadline, isolation: Isolation | undefined): void {
     this.limit.beginInvocation(workBy);
-    this.isolator = new Isolator(isolation);
+    this.isolator = new Isolator(isolation, this.#graph.nodes);
   }
 
   /** Runs a turn's user code, and then lets any that was not awaited show itself before the commit. */

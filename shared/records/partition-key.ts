@@ -9,9 +9,21 @@ type KeyedInput = DecodedInput & Pick<InputDefinition, 'schema' | 'key'>;
 
 const LONE_SURROGATE = /\p{Cs}/u;
 
-/** The partition key under which a producer sends a record, so that each key's records share a shard. */
-export async function partitionKeyOf(input: KeyedInput, data: Uint8Array, fallback: string): Promise<string> {
-  return validPartitionKey((await firstKeyOf(input, data)) ?? fallback);
+/**
+ * The partition key under which a producer sends a record, so that each key's records share a shard. A record whose
+ * `decode`, `schema` or `key` fails, or outlasts the alarm, is sent under `fallback`, and the job reports it.
+ */
+export async function partitionKeyOf(
+  input: KeyedInput,
+  data: Uint8Array,
+  fallback: string,
+  setAlarm?: (expire: () => void) => () => void,
+): Promise<string> {
+  const key = await new Promise<string | undefined>((resolve) => {
+    const cancelAlarm = setAlarm?.(() => resolve(undefined));
+    void firstKeyOf(input, data).then(resolve).then(cancelAlarm);
+  });
+  return validPartitionKey(key ?? fallback);
 }
 
 /** The key itself if Kinesis takes it, and otherwise its digest. */
@@ -27,7 +39,6 @@ async function firstKeyOf(input: KeyedInput, data: Uint8Array): Promise<string |
     const first = (await entriesOf(input, data)).find(({ error }) => error === undefined)?.value;
     return first === undefined ? undefined : toKey(await key(await applySchema(schema, first, 'The value')), 'The key');
   } catch {
-    // The record is sent all the same. The job meets the same fault, and reports it in a dead letter.
     return undefined;
   }
 }

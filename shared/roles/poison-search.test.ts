@@ -223,6 +223,44 @@ it('a canary gives no handler a window that lacks the values before it', async (
   expect([...counts]).toEqual([3, 1]);
 });
 
+it('two firings that hang are found, though another window fires before the next good one', async () => {
+  const job = defineJob('windows', { partitions: 1, timeout: '2s', strict: false });
+  const values = job.input('values', { key: ([key]) => key, time: ([, seconds]) => START + seconds * 1000 });
+  values
+    .window('minutes', { size: '1m', aggregate: count() })
+    .map(({ key }) => (key === 'good' ? key : hang()))
+    .to(job.output('seen'));
+  values.window('halves', { size: '30s', aggregate: count() }).to(job.output('others'));
+  const run = await start(job, SIMULATED);
+
+  await run.send(values, [
+    ['bad 1', 0],
+    ['bad 2', 0],
+    ['good', 61],
+    ['good', 121],
+  ]);
+  await run.finish();
+
+  expect(run.deadLetters().map(({ key }) => key)).toEqual(['bad 1', 'bad 2']);
+  expect(run.output('seen')).toEqual(['good', 'good']);
+  expect(run.output('others')).toHaveLength(4);
+});
+
+it("a value that is not emitted does not show that an output's schema is quick", async () => {
+  const job = defineJob('checked', { partitions: 1, timeout: '2s' });
+  const schema = { '~standard': { version: 1, vendor: 'test', validate: hang } };
+  job
+    .input('values', { key: () => 'k' })
+    .filter((value) => value % 2)
+    .to(job.output('odd', { schema }));
+  const run = await start(job, SIMULATED);
+
+  await run.send('values', range(8));
+
+  expect(run.deadLetters()).toEqual([]);
+  expect(run.failure().message).toContain('The job is waiting');
+});
+
 it('a job with no timeout has one of 45 seconds', async () => {
   const job = defineJob('patient', { partitions: 1 });
   job.input('values').on((value) => value === 1 && hang());
@@ -282,6 +320,18 @@ describe('in testJob, the timeout is real time', () => {
       { reason: 'handler', text: '1', message: expect.stringContaining('timeout') },
     ]);
     expect(run.output('seen')).toEqual([0, 2]);
+  });
+
+  it('for the decode that send() calls to find a key', async () => {
+    const job = defineJob('decoding', { partitions: 1, timeout: '200ms' });
+    const decode = async (bytes) => (String(Buffer.from(bytes)) === 'bad' ? hang() : [String(Buffer.from(bytes))]);
+    job.input('values', { decode, key: () => 'k' }).to(job.output('seen'));
+    const run = await testJob(job);
+
+    await run.send('values', ['a', 'bad', 'c']);
+
+    expect(run.output('seen')).toEqual(['a', 'c']);
+    expect(run.deadLetters()).toMatchObject([{ text: 'bad' }]);
   });
 
   it("for a flatMap's generator", async () => {

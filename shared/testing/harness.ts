@@ -1,6 +1,7 @@
+import { systemWatchdog } from '../adapters/watchdog.ts';
 import { type Duration, durationMs } from '../api/duration.ts';
 import { show } from '../api/errors.ts';
-import { graphOf, type JobGraph, type StateDefinition } from '../api/graph.ts';
+import { graphOf, type JobGraph, type StateDefinition, timeoutOf } from '../api/graph.ts';
 import type { Output, SharedStore, ValueReader, ValueState } from '../api/handles.ts';
 import type { InputDefinition } from '../api/inputs.ts';
 import type { Job } from '../api/job.ts';
@@ -59,10 +60,11 @@ export class Harness implements TestRun {
     if (typeof values === 'string' || values instanceof Uint8Array || !(Symbol.iterator in Object(values))) {
       throw new TypeError(`send() to "${name}" was given one value, not a list of them. Put it in an array.`);
     }
+    const setAlarm = (expire: () => void): (() => void) => systemWatchdog.after(timeoutOf(this.#graph), expire);
     for (const value of values) {
       const data = bytesOf(value, definition);
       const chosen = typeof partitionKey === 'function' ? partitionKey(value) : partitionKey;
-      const key = chosen ?? (await partitionKeyOf(definition, data, String(this.#sent++)));
+      const key = chosen ?? (await partitionKeyOf(definition, data, String(this.#sent++), setAlarm));
       this.world.streams.append(name, { partitionKey: String(key), data });
     }
   }

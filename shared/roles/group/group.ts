@@ -38,7 +38,7 @@ export class Group {
     checkPlanDescribes(plan, rest.graph);
     const group = plan.groups.find((planned) => planned.name === name);
     if (group === undefined) throw new Error(`Job "${plan.job}" has no group "${name}". Deploy it again.`);
-    const supervisor = new Supervisor(rest.ports, timeoutOf(rest.graph));
+    const supervisor = new Supervisor(rest.ports, rest.graph);
     const ports = { ...rest.ports, state: supervisor.reads.timed(rest.ports.state) };
     this.#setting = { ...rest, ports, group, cacheBytes, supervisor };
   }
