@@ -218,48 +218,43 @@ describe('in a strict job, a record from a fast clock', () => {
   });
 });
 
-it('a timer does not run on ahead of a window behind a keyBy, when one flush could not prove the input quiet', async () => {
-  const job = defineJob('ordering', { partitions: 1, strict: false });
-  const fired = job.output('fired');
-  const timer = job.timer('later', (ctx) => ctx.emit(fired, 'timer'));
-  const events = job.input('events', { time: () => START, maxDelay: '10s' });
-  events.on((_event, ctx) => ctx.setTimer(timer, START + HOUR));
-  events
-    .keyBy('gathered', () => 'all')
-    .window('half-hours', { size: '30m', aggregate: count() })
-    .map(() => 'window')
-    .to(fired);
-  const run = await start(job);
-  await run.send(events, [1]);
-  await run.advance('5m');
+describe('a timer does not run on ahead of a window', () => {
+  /** Two hours after its one record, a window that ends at 30 minutes and a timer for 60 are both overdue. */
+  async function overdueBehind(shuffles) {
+    const job = defineJob('ordering', { partitions: 1, strict: false });
+    const fired = job.output('fired');
+    const timer = job.timer('later', (ctx) => ctx.emit(fired, 'timer'));
+    const events = job.input('events', { time: () => START, maxDelay: '10s' });
+    events.on((_event, ctx) => ctx.setTimer(timer, START + HOUR));
+    shuffles
+      .reduce((source, name) => source.keyBy(name, () => 'all'), events)
+      .window('half-hours', { size: '30m', aggregate: count() })
+      .map(() => 'window')
+      .to(fired);
+    const run = await start(job);
+    await run.send(events, [1]);
+    await run.advance('5m');
+    run.world.time += 2 * HOUR;
+    return run;
+  }
 
-  run.world.time += 2 * HOUR;
-  run.world.faults.script = ({ method }) => (method === 'streams.read' ? 'refused' : undefined);
-  await expect(run.world.settle(() => run.world.functions.invoke('test_flush', { once: true }))).rejects.toThrow();
-  run.world.faults.script = undefined;
-  await run.flush();
+  it('behind a keyBy, when one flush could not prove the input quiet', async () => {
+    const run = await overdueBehind(['first']);
+    const { world } = run;
 
-  expect(run.output(fired)).toEqual(['window', 'timer']);
-});
+    world.faults.script = ({ method }) => (method === 'streams.read' ? 'refused' : undefined);
+    await expect(world.settle(() => world.functions.invoke('test_flush', { once: true }))).rejects.toThrow();
+    world.faults.script = undefined;
+    await run.flush();
 
-it('a timer does not run on ahead of a window behind two keyBys', async () => {
-  const job = defineJob('ordering', { partitions: 1, strict: false });
-  const fired = job.output('fired');
-  const timer = job.timer('later', (ctx) => ctx.emit(fired, 'timer'));
-  const events = job.input('events', { time: () => START, maxDelay: '10s' });
-  events.on((_event, ctx) => ctx.setTimer(timer, START + HOUR));
-  events
-    .keyBy('first', () => 'all')
-    .keyBy('second', () => 'all')
-    .window('half-hours', { size: '30m', aggregate: count() })
-    .map(() => 'window')
-    .to(fired);
-  const run = await start(job);
-  await run.send(events, [1]);
-  await run.advance('5m');
+    expect(run.output('fired')).toEqual(['window', 'timer']);
+  });
 
-  run.world.time += 2 * HOUR;
-  await run.flush();
+  it('behind two keyBys', async () => {
+    const run = await overdueBehind(['first', 'second']);
 
-  expect(run.output(fired)).toEqual(['window', 'timer']);
+    await run.flush();
+
+    expect(run.output('fired')).toEqual(['window', 'timer']);
+  });
 });
