@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { RetryableError } from '../../../api/index.ts';
 import { ORIGINS } from '../tries.fixture.ts';
+import { STARTED_AT } from '../values.fixture.ts';
 
 /**
  * An input whose `key` differs from one deploy to another, by `keyPrefix`. A value with `needsVersion` fails until that
@@ -10,9 +11,10 @@ export const rekeyed = {
   weight: 4,
   draw: (_random, _pick, nodes) =>
     nodes.some(({ operator }) => operator === 'rekeyed') ? undefined : { keyPrefix: '', version: 0 },
-  build({ name, keyPrefix, version }, _sources, { job, tries }) {
+  build({ name, keyPrefix, version }, _sources, { job, tries, maxOutage }) {
+    // With no `time` it would follow the clock, and take the task's timers past the windows of idle inputs.
     job
-      .input(name, { key: ({ user }) => `${keyPrefix}${user}` })
+      .input(name, { key: ({ user }) => `${keyPrefix}${user}`, time: () => STARTED_AT, maxOutage })
       .map(({ n, needsVersion = 0 }, ctx) => {
         if (version < needsVersion) throw new RetryableError('A bug.');
         tries.see(ORIGINS, `${name}/${n}`, ctx);
