@@ -117,7 +117,9 @@ export function describeScenarios(title: string, start: () => Promise<Target>): 
       await pages.put('views', views('12:00:00', { a: 1, b: 2, c: 3, e: 4 }));
       const isCounting = async () => {
         const { groups } = await pages.reader.progress();
-        return groups.every(({ tasks }) => tasks[0].clocks.stalledSince !== undefined);
+        return groups.every(
+          ({ tasks }) => tasks[0].clocks.times['per-page#watermark'] >= Date.parse('2025-04-03T11:59:50Z'),
+        );
       };
       await expect.poll(isCounting, PATIENTLY).toBe(true);
 

@@ -9,7 +9,7 @@ import { rekeyed } from './operators/rekeyed.fixture.ts';
 import { ballast, state, timer } from './operators/state.fixture.ts';
 import { filter, flatMap, keyBy, map, merge } from './operators/transforms.fixture.ts';
 import { window } from './operators/window.fixture.ts';
-import { pickWeighted } from './values.fixture.ts';
+import { MINUTE, pickWeighted } from './values.fixture.ts';
 import { sorted } from './window-checks.fixture.ts';
 
 /**
@@ -63,6 +63,10 @@ const TIME_OPTIONS = [
 
 /** Whether time runs on with the clock in the end, once the producers have stopped. */
 export const runsOn = ({ strict, maxOutage }) => !strict || maxOutage !== undefined;
+
+/** A result that wakes a shuffle looks like an outage's end, so a job with a `maxOutage` then waits one more `idle`. */
+export const idleSpellsOf = ({ maxOutage, nodes }) =>
+  maxOutage ? nodes.filter(({ operator }) => operator === 'keyBy').map(() => 2 * MINUTE) : [];
 
 export function drawGraph(random) {
   const nodes = [];

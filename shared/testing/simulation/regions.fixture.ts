@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { RegionsHarness } from '../regions-harness.ts';
 import { SILENT } from '../scenario.fixture.ts';
 import { Seeded } from '../seeded.ts';
-import { buildJob, checkResults, GROUPERS, runsOn } from './graph.fixture.ts';
+import { buildJob, checkResults, GROUPERS, idleSpellsOf, runsOn } from './graph.fixture.ts';
 import { Producer } from './producer.fixture.ts';
 import { runSeed } from './replay.fixture.ts';
 import { graphOfSeed } from './simulate.fixture.ts';
@@ -142,7 +142,7 @@ class RegionalSimulation {
     await harness.synchronise();
     await Promise.all(this.background);
     if (!runsOn(this.graph) || this.random.chance(0.4)) return harness.finish();
-    for (const ms of [2 * MINUTE, 2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE]) {
+    for (const ms of [2 * MINUTE, 2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE, ...idleSpellsOf(this.graph)]) {
       harness.universe.time += ms;
       await harness.runSchedules();
     }

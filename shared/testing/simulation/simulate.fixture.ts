@@ -4,7 +4,7 @@ import { Harness } from '../harness.ts';
 import { SILENT } from '../scenario.fixture.ts';
 import { Seeded } from '../seeded.ts';
 import { World } from '../world.ts';
-import { buildJob, checkResults, drawGraph, runsOn } from './graph.fixture.ts';
+import { buildJob, checkResults, drawGraph, idleSpellsOf, runsOn } from './graph.fixture.ts';
 import { watchMemoryBudget } from './memory-budget.fixture.ts';
 import { Producer } from './producer.fixture.ts';
 import { runSeed } from './replay.fixture.ts';
@@ -103,7 +103,7 @@ class Simulation {
   async end() {
     const { world, harness } = this;
     if (!runsOn(this.graph) || this.random.chance(0.3)) return harness.finish();
-    for (const ms of [2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE]) {
+    for (const ms of [2 * MINUTE, REPORT_AT - STARTED_AT + 60 * MINUTE, ...idleSpellsOf(this.graph)]) {
       world.time += ms;
       await harness.flush();
     }
