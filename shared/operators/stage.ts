@@ -45,10 +45,11 @@ export class Stage<T extends Operator = Operator> {
     return unprovedMs > 0 && this.dueAt <= this.watermark + unprovedMs;
   }
 
-  /** Follows its feed forwards, never back. While that is idle, it goes no further than `idleLimit`. */
-  advance(idleLimit?: () => number): void {
+  /** Follows its feed forwards, never back. While that is idle, or once it has ended, it goes no further than `limit`. */
+  advance(limit?: (hasEnded: boolean) => number): void {
     const { watermark: fed, idleUntil } = this.feed.read();
-    const watermark = idleLimit && idleUntil !== undefined ? Math.min(fed, idleLimit()) : fed;
+    const isLimited = limit !== undefined && (idleUntil !== undefined || fed >= END);
+    const watermark = isLimited ? Math.min(fed, limit(fed >= END)) : fed;
     this.#idleUntil = idleUntil;
     if (watermark <= this.watermark) return;
     if (idleUntil !== undefined) {

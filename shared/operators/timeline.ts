@@ -43,7 +43,7 @@ export class Timeline {
   #advanceToNextDue(): Stage | undefined {
     let next: Stage | undefined;
     for (const stage of this.#stages) {
-      stage.advance(stage === this.#timers ? this.#timersIdleLimit : undefined);
+      stage.advance(stage === this.#timers ? this.#timersLimit : undefined);
       if (stage.isDue && stage.dueAt < (next?.dueAt ?? Number.POSITIVE_INFINITY)) next = stage;
     }
     this.#moveTaskWatermark(next?.dueAt ?? END);
@@ -51,10 +51,12 @@ export class Timeline {
     return next;
   }
 
-  /** Idle lanes run on as their proofs arrive, a shuffle's after its sender's. Timers must not overtake a window for that. */
-  readonly #timersIdleLimit = (): number => {
+  /** Proofs of quiet and the end of input reach a shuffle after its sender. Timers must not overtake a window for that. */
+  readonly #timersLimit = (hasEnded: boolean): number => {
     const { lastProvedAt } = this.#timers.feed;
-    const behind = this.#stages.filter((stage) => stage !== this.#timers && stage.awaitsProofThrough(lastProvedAt));
+    const isBehind = (stage: Stage): boolean =>
+      hasEnded ? stage.isIdle && stage.dueAt < NEVER : stage.awaitsProofThrough(lastProvedAt);
+    const behind = this.#stages.filter((stage) => stage !== this.#timers && isBehind(stage));
     return Math.min(...behind.map((stage) => stage.read().watermark));
   };
 

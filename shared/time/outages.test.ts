@@ -250,6 +250,14 @@ describe('a timer does not run on ahead of a window', () => {
     expect(run.output('fired')).toEqual(['window', 'timer']);
   });
 
+  it('behind an idle keyBy, at the end of input', async () => {
+    const run = await overdueBehind(['first']);
+
+    await run.finish();
+
+    expect(run.output('fired')).toEqual(['window', 'timer']);
+  });
+
   it('behind two keyBys', async () => {
     const run = await overdueBehind(['first', 'second']);
 
