@@ -31,11 +31,17 @@ import type { Source } from './source.ts';
 
 /** Options of `defineJob`. */
 export interface JobOptions {
-  /** How many equal ranges the keys are hashed into. It bounds the job's parallelism and can never change. */
+  /**
+   * How many equal ranges the keys are hashed into, from 1 to 1,024. It is the most groups that can share an input's
+   * work. A deploy can't change it: to raise it, restore a snapshot under a new name.
+   */
   readonly partitions: number;
   /** Which partitions of which inputs share a function. `byPartition()` by default. */
   readonly grouper?: Grouper;
-  /** `'halt'` stops at a bad record, late ones aside, until a fix is deployed. By default it becomes a dead letter. */
+  /**
+   * What happens to a value that fails. By default it becomes a dead letter, and the job goes on. With `'halt'` the job
+   * waits at it until a fix is deployed. A late value never halts the job.
+   */
   readonly onError?: 'dead-letter' | 'halt';
   /**
    * Changes the defaults that can cost records: no record moves the watermark past its own arrival, `maxOutage` is
@@ -44,31 +50,38 @@ export interface JobOptions {
    */
   readonly strict?: boolean;
   /**
-   * The longest that one value's handlers may take. It is `'45s'` by default, which is also the most.
-   * A value that keeps passing it, while others don't, becomes a dead letter.
+   * The longest that one value's handlers may take. It is `'45s'` by default, which is also the most. A value that
+   * keeps timing out, while others don't, becomes a dead letter.
    */
   readonly timeout?: Duration;
 }
 
-/** One handler module: its inputs, state, windows and outputs. Names identify what is stored, so keep them. */
+/**
+ * A job, on which a handler module declares its inputs, state and outputs. Stored data is found by the names that you
+ * give here, so a state that is renamed starts empty.
+ */
 export interface Job {
   /** The name that was given to `defineJob`. */
   readonly name: string;
-  /** A Kinesis stream to read, typed by what its decoder returns. */
+  /** Declares a Kinesis stream to read. With no `schema`, its values have the type that `decode` returns. */
   input<T, const Given = unknown, Wide = boolean>(
     name: InputName<Given, Wide>,
     options: InputOptions<T> & { schema?: undefined; decode: AsyncDecoder<T> } & Inferring<Given, Wide>,
   ): Source<T>;
-  /** A Kinesis stream to read. */
+  /** Declares a Kinesis stream to read, and returns the source of its values. */
   input<T = unknown, const Given = unknown, Wide = boolean>(
     name: InputName<Given, Wide>,
     options?: InputOptions<T> & Inferring<Given, Wide>,
   ): Source<T>;
-  /** A Kinesis stream to write. Values are sent after their commit, in order, at least once. */
+  /**
+   * Declares an output, which is by default a Kinesis stream. Values are sent after their commit, in order, at least
+   * once.
+   */
   output<T = unknown>(name: string, options?: OutputOptions<T>): Output<T>;
   /**
-   * An output to anywhere. `write` is called after the commit, at least once; a throw retries. It may return a
-   * `SinkResult`, to make dead letters of values that it can never take.
+   * Declares an output that calls your own function. `write` gets up to 500 values after their commit, at least once,
+   * and is called again if it throws. It may return a `SinkResult`, to make dead letters of values that it can never
+   * take.
    */
   sink<T = unknown>(name: string, write: (batch: SinkRecord<T>[]) => unknown): Output<T>;
   /** Declares one value for each key. */
@@ -79,22 +92,26 @@ export interface Job {
   listState<T = unknown>(name: string, options?: StateOptions<T>): ListState<T>;
   /** Declares a set for each key. It may be larger than memory. */
   setState<T = unknown>(name: string, options?: StateOptions<T>): SetState<T>;
-  /** A table that every group holds whole and may write. Others should see a write within about two seconds. */
+  /**
+   * Declares a look-up table of which every group holds a whole copy. Any handler may write to it, and other groups
+   * should see the write within about two seconds. `schema`, if given, is applied on each read and must not be async.
+   */
   sharedStore<T = unknown>(name: string, options?: { readonly schema?: StandardSchemaV1<unknown, T> }): SharedStore<T>;
-  /** A handler for `ctx.setTimer`. It runs with `ctx.time` equal to the time that was set. */
+  /** Declares a timer for `ctx.setTimer`. Its handler runs with `ctx.time` equal to the time that was set. */
   timer(name: string, handler: (ctx: Context) => unknown): Timer;
-  /** Runs, and is awaited, once in each sandbox of each group before it handles anything. */
+  /** Runs `fn` once in each sandbox of each group, and awaits it before any value is handled. Open connections here. */
   onStart(fn: () => unknown): void;
   /**
-   * Runs when a group's sandbox is shut down in good order. On AWS it never runs unless `handler.layers` has an
-   * extension, since Lambda warns only such a sandbox, and it then has about 300 ms. Nothing may depend on it.
+   * Runs `fn` when a group's sandbox is shut down in good order. Lambda signals a shutdown only to a sandbox that has
+   * an extension, so on AWS it never runs unless `handler.layers` has one. It then has about 300 ms. Don't rely on it
+   * to send or save anything.
    */
   onStop(fn: () => unknown): void;
 }
 
 const MAX_PARTITIONS = 1024;
 
-/** Starts a job. Export the result as the module's default. */
+/** Creates a job. Export the result as the handler module's default. */
 export function defineJob(name: string, options: JobOptions): Job {
   const graph = emptyGraph(name, options);
   const job: Job = {

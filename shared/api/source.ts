@@ -25,15 +25,16 @@ export interface Source<T> {
   /** Keeps the values for which `fn` is truthy. */
   filter<R extends T>(fn: (value: T, ctx: Context) => value is R): Source<R>;
   filter(fn: Handler<T>): Source<T>;
-  /** Replaces each value with any number, which have its key and time. */
+  /** Replaces each value with any number of values, which keep its key and time. */
   flatMap<R>(fn: Handler<T, Iterable<R> | AsyncIterable<R>>): Source<R>;
-  /** The values of both sources. */
+  /** Gives the values of both sources, each with its own key and time. */
   merge<U>(other: Source<U>): Source<T | U>;
   /** Gives each value a new key, and moves it exactly once to that key's task, through a Kinesis stream. */
   keyBy(name: string, fn: Handler<T, string | number>): Source<T>;
   /**
-   * The same values, each key's in time order and ties by arrival, as the watermark reaches them. A timer that is set
-   * downstream fires in its place in that order. A value that is behind the watermark is late.
+   * Holds each value until the watermark reaches it, and so gives each key's values in time order, with ties in order
+   * of arrival. A timer that is set downstream fires in its place in that order. A value that arrives behind the
+   * watermark is late.
    */
   inOrder(name: string): Source<T>;
   /** Drops a value if its key has had one with the same id, at a time less than `within` away. */
@@ -53,14 +54,17 @@ export interface Source<T> {
     name: WindowName<Given, Wide>,
     options: WindowOptions<T> & Inferring<Given, Wide>,
   ): RawWindowSource<WindowContents<T>>;
-  /** Gathers values into windows. If no form fits, the compiler explains only the last, so this one takes every option. */
+  /**
+   * Gathers values into windows. This last form takes every option, because the compiler reports a mistake against the
+   * last form alone.
+   */
   window<R, const Given = unknown, Wide = boolean>(
     name: WindowName<Given, Wide>,
     options: WindowOptions<T> & { aggregate?: Aggregate<T, R> } & Inferring<Given, Wide>,
   ): Source<WindowResult>;
-  /** Pairs values of equal keys that are close in time, and yields those on the left that found no pair. */
+  /** Pairs values that have the same key and are close in time. A left value with no match is yielded alone. */
   join<U>(name: string, other: Source<U>, options: JoinOptions & { outer: 'left' }): Source<{ left: T; right?: U }>;
-  /** Pairs values of equal keys that are close in time. */
+  /** Pairs values that have the same key and are close in time. A value with no match yields nothing. */
   join<U>(name: string, other: Source<U>, options: JoinOptions): Source<{ left: T; right: U }>;
   /** Pairs each value with its key's latest version at or before its time, or yields it alone if there is none. */
   joinAsOf<U>(name: string, versions: Source<U>, options: { readonly outer: 'left' }): Source<{ left: T; right?: U }>;
@@ -70,10 +74,10 @@ export interface Source<T> {
 
 /** The results of a window with no `aggregate`. They are not JSON, so `map` them before they are sent or stored. */
 export interface RawWindowSource<T> extends Source<T> {
-  /** It does not compile, as it would throw. */
+  /** A call does not compile, because these results are not JSON. Put a `map` before it. */
   to(this: NotJson, output: Output<T>): void;
-  /** It does not compile, as it would throw. */
+  /** A call does not compile, because these results are not JSON. Put a `map` before it. */
   keyBy(this: NotJson, name: string, fn: Handler<T, string | number>): Source<T>;
-  /** It does not compile, as it would throw. */
+  /** A call does not compile, because these results are not JSON. Put a `map` before it. */
   inOrder(this: NotJson, name: string): Source<T>;
 }

@@ -29,7 +29,8 @@ export type { OpenWindow } from '../graph/windows.ts';
 /** Options of `readState`, `listKeys` and `readWindows`. */
 export interface ReadOptions {
   /**
-   * The deployment to read, as `StreamJob` names it. By default the one that called `grantReadState` for this function.
+   * The deployment to read, as `StreamJob` names it. By default it is the one whose `grantReadState` was given this
+   * function.
    */
   readonly name?: string;
 }
@@ -49,8 +50,8 @@ export function readState(handle: object, key?: string, options: ReadOptions = {
 }
 
 /**
- * Every key that has anything in a state, in no promised order. It is read a page at a time, so the keys need not fit
- * in memory. For `per: 'task'` state, it lists the tasks.
+ * Lists every key that has anything in a state, in no promised order. It reads a page at a time, so the keys need not
+ * fit in memory. For `per: 'task'` state, it lists the tasks.
  */
 export function listKeys<T>(
   handle: ValueState<T> | MapState<T> | ListState<T> | SetState<T> | SharedStore<T>,
@@ -61,7 +62,7 @@ export function listKeys<T>(
   return items(() => keysOf(reader, definition));
 }
 
-/** One key's aggregating windows that have not closed, by their start, as of the last commit. */
+/** Reads one key's aggregating windows that have not closed, in the order of their starts, as of the last commit. */
 export async function readWindows<R>(
   window: Source<WindowResult & { value: R }>,
   key: string,

@@ -25,15 +25,15 @@ export interface AggregatorDefinition<T, A, R> {
   readonly init: A | (() => A);
   /** Adds one value. Values come in the order of their arrival, not of their time. */
   readonly add: (accumulator: A, value: T, time: number) => A;
-  /** Joins the accumulators of two panes or sessions. */
+  /** Combines two accumulators, as when sessions merge, or a sliding window is put together from its parts. */
   readonly merge: (earlier: A, later: A) => A;
-  /** By default the result is the accumulator. */
+  /** Turns the accumulator into the window's `value`. By default that is the accumulator itself. */
   readonly result?: (accumulator: A) => R;
   /** Change it when the accumulator's meaning changes, so that a deploy over stored ones is refused. 1 by default. */
   readonly version?: number | string;
 }
 
-/** An aggregator of your own. */
+/** Makes an aggregator of your own, for a window's `aggregate`. */
 export function aggregator<T, A, R = A>(definition: AggregatorDefinition<T, A, R>): Aggregator<T, A, R> {
   checkOptions(definition, ['init', 'add', 'merge', 'result', 'version'], 'An aggregator');
   const { init, add, merge, result = (accumulator: A): R => accumulator as unknown as R } = definition;

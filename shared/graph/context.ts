@@ -16,22 +16,24 @@ import type {
 
 /** What a handler knows and can do. It is valid only until the handler returns, or its promise settles. */
 export interface Context {
-  /** What state, windows and timers are scoped to. */
+  /** The value's key. State, windows and timers are kept separately for each key. */
   readonly key: string;
-  /** Epoch milliseconds. */
+  /** The value's time, or the time that a timer was set for, in epoch milliseconds. */
   readonly time: number;
   /**
-   * No earlier time is still expected. It is `-Infinity` until every lane has had a record or is idle, and `Infinity` at
-   * the end of input.
+   * The time before which no more values are expected. It is `-Infinity` until every shard has had a record or is idle,
+   * and `Infinity` at the end of input.
    */
   readonly watermark: number;
   /** The name of the task that owns this key. It survives restarts and regrouping. */
   readonly task: string;
-  /** Unique to this value and the same on every retry: an idempotency key for calls to the outside. */
+  /**
+   * An id that is unique to this value and the same on every retry. Use it as an idempotency key for other services.
+   */
   readonly id: string;
   /** In a timer's handler, the tag that the timer was set with, if it had one. */
   readonly tag?: string;
-  /** Structured logs. A batch that is retried logs again. */
+  /** Writes structured logs. A batch that is retried logs its lines again. */
   readonly log: Logger;
 
   /** Opens a state for this key, or for this task if it is `per: 'task'`. */
@@ -43,7 +45,10 @@ export interface Context {
 
   /** Sends a value once this batch is committed. `key`, its partition key, defaults to the current key. */
   emit<T>(output: Output<T>, value: NoInfer<T>, options?: { readonly key?: string }): void;
-  /** Sets this key's timer, replacing any earlier setting that has the same tag. */
+  /**
+   * Sets this key's timer to fire when the watermark reaches `at`, in epoch milliseconds. It replaces any earlier
+   * setting that has the same tag.
+   */
   setTimer(timer: Timer, at: number, options?: TimerOptions): void;
   /** Removes this key's setting of the timer with this tag, if it has one. */
   clearTimer(timer: Timer, options?: TimerOptions): void;

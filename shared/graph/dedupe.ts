@@ -4,8 +4,8 @@ import { type Duration, positiveDuration } from './duration.ts';
 /** Options of `dedupe`. */
 export interface DedupeOptions {
   /**
-   * Values with one id are duplicates if their times are less than this apart. A value that is this far behind the
-   * watermark is late, since what it may repeat is forgotten.
+   * Two values with the same id are duplicates if their times are less than this apart. A value that is this far behind
+   * the watermark is late, because the ids of that time have been forgotten.
    */
   readonly within: Duration;
 }

@@ -9,7 +9,7 @@ export interface Items<T> extends AsyncIterable<T> {
   toArray(): Promise<T[]>;
 }
 
-/** Where results go: a Kinesis stream or a sink. */
+/** A named place to send results to, made by `job.output` or `job.sink`. */
 export interface Output<T = unknown> {
   /** Whether `job.output` or `job.sink` made it. */
   readonly kind: 'stream' | 'sink';
@@ -20,7 +20,10 @@ export interface Output<T = unknown> {
 
 /** Options of `job.output`. */
 export interface OutputOptions<T> {
-  /** Checks each value, and what it returns is sent. A failure makes the record that caused it a dead letter. */
+  /**
+   * Checks each value, and what it returns is sent. A failure makes a dead letter of the record that led to the value.
+   * By default nothing is checked.
+   */
   readonly schema?: StandardSchemaV1<T, unknown>;
   /** `'json'`, the default, is the bare value. `'cloudevents'` wraps it with an id that a resend keeps. */
   readonly format?: 'json' | 'cloudevents';
@@ -30,7 +33,7 @@ export interface OutputOptions<T> {
 
 /** One committed value on its way to a sink. */
 export interface SinkRecord<T> {
-  /** The same on every retry: use it to make the write idempotent. */
+  /** The value's id, which is the same on every retry. Use it to make the write idempotent. */
   readonly id: string;
   /** 0 until the job is first rewound, and greater after each rewind. Of two values with one id, keep the later revision. */
   readonly revision: number;
@@ -38,23 +41,26 @@ export interface SinkRecord<T> {
   readonly key: string;
   /** The value's time, in epoch milliseconds. */
   readonly time: number;
-  /** A copy, by way of JSON. */
+  /** The value, as it is after `JSON.stringify` and `JSON.parse`. */
   readonly value: T;
 }
 
 /** What a sink may return. */
 export interface SinkResult {
-  /** The records that it can never take. They become `sink` dead letters, and the rest count as delivered. */
+  /** The records that the sink can never take. They become `sink` dead letters, and the rest count as delivered. */
   readonly rejected: readonly { readonly id: string; readonly message: string }[];
 }
 
 /** Options of the four kinds of keyed state. */
 export interface StateOptions<T> {
-  /** Applied on each read, so a schema that accepts an old shape migrates it. A failure halts the job. */
+  /**
+   * Checks a stored value each time it is read, so a schema that converts an old shape migrates it. A failure halts the
+   * job. By default nothing is checked.
+   */
   readonly schema?: StandardSchemaV1<unknown, T>;
-  /** How long an entry lives after its last write, by the watermark. For ever by default. */
+  /** How long an entry lives after its last write, in event time. By default it never expires. */
   readonly ttl?: Duration;
-  /** Whether each key (the default) or each task has its own. */
+  /** Whether each key has its own state, which is the default, or all the keys of a task share one. */
   readonly per?: 'key' | 'task';
 }
 
@@ -79,7 +85,7 @@ export interface Timer extends Handle<'timer', never> {}
 
 /** The read half of a `ValueState`. */
 export interface ValueReader<T> {
-  /** `undefined` if there is none, or it has expired. */
+  /** Reads the value. It is `undefined` if there is none, or if it has expired. */
   get(): Promise<T | undefined>;
 }
 
@@ -93,9 +99,9 @@ export interface ValueAccess<T> extends ValueReader<T> {
 
 /** The read half of a `MapState`. */
 export interface MapReader<T> {
-  /** `undefined` if there is none, or it has expired. */
+  /** Reads the value. It is `undefined` if there is none, or if it has expired. */
   get(key: string): Promise<T | undefined>;
-  /** In the order of their keys. */
+  /** Reads every entry, in the order of their keys. */
   entries(): Items<[string, T]>;
   /** How many entries there are. With a `ttl`, it scans them. */
   size(): Promise<number>;
@@ -111,7 +117,7 @@ export interface MapAccess<T> extends MapReader<T> {
 
 /** The read half of a `ListState`. */
 export interface ListReader<T> {
-  /** In the order appended. */
+  /** Reads every value, in the order in which they were appended. */
   values(): Items<T>;
   /** How many values there are. With a `ttl`, it scans them. */
   size(): Promise<number>;
@@ -127,9 +133,9 @@ export interface ListAccess<T> extends ListReader<T> {
 
 /** The read half of a `SetState`. Members are equal when their JSON is, whatever the order of their fields. */
 export interface SetReader<T> {
-  /** False too for a member that has expired. */
+  /** Whether the value is a member, and has not expired. */
   has(value: T): Promise<boolean>;
-  /** In a stable order. */
+  /** Reads every member, in a stable order. */
   values(): Items<T>;
   /** How many members there are. With a `ttl`, it scans them. */
   size(): Promise<number>;
@@ -145,19 +151,19 @@ export interface SetAccess<T> extends SetReader<T> {
 
 /** The read half of a `SharedStore`, from outside its job. */
 export interface SharedReader<T> {
-  /** `key` is by default the one that the reader was opened with. */
+  /** Reads a key's value. `key` is by default the one that was given to `readState`. */
   get(key?: string): Promise<T | undefined>;
-  /** In the order of their keys. */
+  /** Reads every entry, in the order of their keys. */
   entries(): Items<[string, T]>;
 }
 
-/** This group's replica of a shared store. Nothing here waits for I/O. */
+/** This group's copy of a shared store. It is in memory, so every method is synchronous. */
 export interface SharedAccess<T> {
-  /** This group's own writes count at once. */
+  /** Reads a key's value. This group's own writes show at once, and those of other groups a little later. */
   get(key: string): T | undefined;
-  /** Of concurrent writes to a key, the same one wins in every group. */
+  /** Stores a value, which must be JSON. Of concurrent writes to a key, the same one wins in every group. */
   set(key: string, value: T): void;
-  /** A write like any other, which a later one beats. */
+  /** Removes a key. A later write to that key, from any group, brings it back. */
   delete(key: string): void;
   /** Every key with its value. */
   entries(): Iterable<[string, T]>;

@@ -6,7 +6,10 @@ import { type Duration, durationMs } from './duration.ts';
 /** Turns one record's bytes, after KPL de-aggregation, into any number of values. */
 export type Decoder<T = unknown> = (bytes: Uint8Array) => T[];
 
-/** A decoder that may have to wait. If it rejects, the record is a dead letter, unless with a `RetryableError`. */
+/**
+ * A decoder that may be async. If it rejects, the record becomes a dead letter, except that a `RetryableError` retries
+ * the batch.
+ */
 export type AsyncDecoder<T = unknown> = (bytes: Uint8Array) => T[] | PromiseLike<T[]>;
 
 /** Options of `json`. */
@@ -23,17 +26,20 @@ export const JSON_OPTIONS = Symbol.for('millrace.json');
 
 /** Options of `job.input`. `key`, `time` and `decode` must give the same answer every time. */
 export interface InputOptions<T> extends WideOptions {
-  /** Checks and types each value. */
+  /** Checks each value and gives it its type. One that fails is a dead letter. By default nothing is checked. */
   readonly schema?: StandardSchemaV1<unknown, T>;
-  /** What state is scoped to. By default the record's partition key. */
+  /** Gives each value its key, for which state and windows are kept. By default it is the record's partition key. */
   readonly key?: (value: T) => string | number;
-  /** Event time: epoch milliseconds, a Date or ISO 8601, where no zone means UTC. By default arrival time. */
+  /**
+   * Gives each value its event time: epoch milliseconds, a Date, or ISO 8601, where no zone means UTC. By default it is
+   * the time at which the record reached Kinesis.
+   */
   readonly time?: (value: T) => number | string | Date;
-  /** How far out of order records may be. `'0s'` by default. */
+  /** How far out of order one shard's records may be. The watermark runs this far behind. `'0s'` by default. */
   readonly maxDelay?: Duration;
-  /** A time further than this past its arrival is a dead letter. `'1h'` by default. */
+  /** A value whose time is further than this past its arrival is a dead letter. `'1h'` by default. */
   readonly maxAhead?: Duration;
-  /** The quiet time after which a caught-up shard stops holding the watermark. `'1m'` by default. */
+  /** How long a shard may have no records before the watermark stops waiting for it. `'1m'` by default. */
   readonly idle?: Duration | 'never';
   /**
    * When every shard is idle, time stands still for this long, so that the backlog of a shorter outage is not late.
@@ -42,11 +48,17 @@ export interface InputOptions<T> extends WideOptions {
   readonly maxOutage?: Duration | 'forever';
   /** Turns a record's bytes into values, and may be async. `json()` by default. */
   readonly decode?: AsyncDecoder;
-  /** Read this input to its tip before any other. */
+  /** Whether the other inputs wait until this one's existing records have been handled. Off by default. */
   readonly bootstrap?: boolean;
-  /** Handle each value once in every task. Its handlers may write `per: 'task'` state and shared stores. */
+  /**
+   * Whether each value is handled once in every task. Its handlers may write `per: 'task'` state and shared stores, but
+   * not a key's state. Off by default.
+   */
   readonly broadcast?: boolean;
-  /** The input carries history. It is never idle, so it holds the watermark until it is ended, and then holds nothing. */
+  /**
+   * Whether the input carries history, and will be ended. Until then it is never idle, so the watermark waits for it.
+   * Off by default.
+   */
   readonly bounded?: boolean;
 }
 

@@ -5,11 +5,11 @@ import { MIN_DEFAULT_BUCKET_MS } from './windows.ts';
 
 /** Options of `join`. A pair matches when `right.time - left.time` is from `from` to `to`, both included. */
 export interface JoinOptions {
-  /** The least that the right value may be later than the left. It may be negative, as in `'-5m'`. */
+  /** The earliest that a right value may be, relative to the left one. It may be negative, as in `'-5m'`. */
   readonly from: Duration;
-  /** The most that it may be later. */
+  /** The latest that a right value may be, relative to the left one. */
   readonly to: Duration;
-  /** `'left'` also yields `{ left }` alone, once no match for it can come. */
+  /** `'left'` also yields `{ left }` alone, once no match for it can come. By default only pairs are yielded. */
   readonly outer?: 'left';
 }
 

@@ -14,15 +14,21 @@ export interface ShapeOptions<T = unknown> {
   readonly size?: Duration | { readonly count: number } | { readonly calendar: CalendarUnit };
   /** How often a window fires. By default `size`, which makes it tumbling. */
   readonly slide?: Duration | { readonly count: number };
-  /** Makes sessions, each ending this long after its last record. */
+  /** Makes session windows, each of which ends this long after its last value. Give it in place of `size`. */
   readonly gap?: Duration;
-  /** Windows of a fixed length start this long after the epoch's. It may be negative. None by default. */
+  /**
+   * Moves the starts of fixed-length windows, which are by default aligned to the epoch. With `size: '1d'`, `'6h'`
+   * starts each day at 06:00 UTC. It may be negative.
+   */
   readonly offset?: Duration;
   /** The IANA zone of a calendar window, or a function that gives each value's. `'UTC'` by default. */
   readonly timeZone?: string | ZoneOf<T>;
 }
 
-/** It is declared as a method, so that `WindowOptions<Order>` can still be used as `WindowOptions`. */
+/**
+ * Gives a value's IANA time zone. It is declared as a method, so that `WindowOptions<Order>` can still be used as
+ * `WindowOptions`.
+ */
 type ZoneOf<T> = { zoneOf(value: T): string }['zoneOf'];
 
 export type Extent = { readonly ms: number } | { readonly count: number };

@@ -7,17 +7,23 @@ import { DAY_MS, defineShape, LONGEST_MS, type ShapeOptions, type WindowShape } 
 
 /** Options of `window`. Give either `size`, with or without `slide`, or `gap`. */
 export interface WindowOptions<T = unknown> extends ShapeOptions<T>, WideOptions {
-  /** Adds `added` and `expired` to each result. Not with `aggregate`, which keeps no records. */
+  /** Adds `added` and `expired` to each result. It can't be used with `aggregate`. Off by default. */
   readonly changes?: boolean;
-  /** Whether each key (the default) or each task has its own windows. */
+  /** Whether each key has its own windows, which is the default, or all the keys of a task share them. */
   readonly per?: 'key' | 'task';
   /** How long after its end a time window or session still takes records, firing again for each. None by default. */
   readonly allowedLateness?: Duration;
-  /** Time windows and sessions that have changed also fire when the watermark passes a multiple of this. */
+  /**
+   * Gives results before a time window or session ends. One that has changed also fires each time the watermark passes
+   * a multiple of this. By default there are no early results.
+   */
   readonly early?: Duration;
-  /** Where late values go. Without it they are dead letters. */
+  /** The output to which late values are sent. By default they become dead letters. */
   readonly late?: Output<T>;
-  /** The span of a time bucket. By default it is chosen from the window's shape, and is at least a minute. */
+  /**
+   * The span of time whose windows are stored, and deleted, together. By default it is chosen from the window's shape,
+   * and is at least a minute.
+   */
   readonly bucket?: Duration;
   /** Forgets a count window's key after this long without a record. Never, by default. */
   readonly ttl?: Duration;
@@ -25,7 +31,7 @@ export interface WindowOptions<T = unknown> extends ShapeOptions<T>, WideOptions
 
 /** What every window yields. Its time is `end - 1`. */
 export interface WindowResult {
-  /** For a `per: 'task'` window, the task's name. */
+  /** The key whose window this is. For a `per: 'task'` window, it is the task's name. */
   readonly key: string;
   /** Where the window begins, in epoch milliseconds. This time is in the window. */
   readonly start: number;
@@ -33,9 +39,9 @@ export interface WindowResult {
   readonly end: number;
   /** Present if the window's `timeZone` is a function: the zone of this window's values, by its canonical name. */
   readonly timeZone?: string;
-  /** Each firing is cumulative and replaces the one before. */
+  /** Whether this result comes before the window's end, at it, or after it. Each replaces the one before. */
   readonly firing: 'early' | 'on-time' | 'late';
-  /** Present if the window, or a field of its aggregate, was added too late to have had all of its values. */
+  /** Present if a deploy added the window, or a field of its aggregate, too late to have had all of its values. */
   readonly partial?: true;
 }
 
@@ -47,7 +53,7 @@ export interface OpenWindow<R = unknown> extends Pick<WindowResult, 'start' | 'e
 
 /** The result of a window with no `aggregate`. Read it before the handler returns. */
 export interface WindowContents<T> extends WindowResult {
-  /** In time order, ties by arrival. */
+  /** The window's values in time order, with ties in order of arrival. */
   readonly all: Items<T>;
 }
 
