@@ -23,7 +23,7 @@ import type { Plan } from '../../shared/plan/plan.ts';
 import type { Tables } from '../../shared/ports/index.ts';
 import type { Streams } from '../../shared/ports/streams.ts';
 import type { FlushEvent, FlushReply } from '../../shared/protocol/events.ts';
-import type { Bundles } from './bundles.ts';
+import { type Bundles, type BundlesOptions, jobBundles } from './bundles.ts';
 import type { LocalFunction } from './lambda/sandbox.ts';
 import { MappingSet } from './mapping-set.ts';
 import { ChangelogMapping, type ItemPut } from './mappings/changelog-mapping.ts';
@@ -37,7 +37,7 @@ import { HOST_KEY } from './services/shard-limits.ts';
 import type { Usage } from './services/usage.ts';
 import { type AfterStep, Stack } from './stack.ts';
 
-export interface LocalDeploymentOptions {
+export interface LocalDeploymentOptions extends BundlesOptions {
   /** Prefixes every stream, table and function. */
   readonly name: string;
   /** For each input and shuffle. One by default. An output always has one, so that it reads back in order. */
@@ -62,8 +62,6 @@ export interface LocalDeploymentOptions {
   readonly fanOut?: readonly string[];
   /** How long a new Kinesis mapping takes to start, which on AWS may be minutes. No time by default. */
   readonly mappingsStartAfterMs?: number;
-  /** The folder of the snapshot that the job starts from. None by default. */
-  readonly restoreFrom?: string;
   /** Called after each step of a deploy. If it throws, that step has failed. */
   readonly afterStep?: AfterStep;
   /** Told of each failed batch or flush, before it is retried. */
@@ -139,6 +137,11 @@ export class LocalDeployment {
       ...TABLE_ROLES.map((role) => ensureTable(config, tableName(this.name, role))),
       ...all.map(([name, stream]) => ensureStream(config, stream, shardsOf(name))),
     ]);
+  }
+
+  /** Bundles the handler module at the absolute path `entry`, as the options say, under `directory`, and deploys it. */
+  deployModule(entry: string, plan: Plan, directory: string = this.#region.directory): Promise<void> {
+    return this.deploy(plan, jobBundles(entry, plan, directory, this.#options));
   }
 
   /** Deploys a plan, or replaces the running one. If any step fails, it rolls back as CloudFormation would. */

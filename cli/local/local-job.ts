@@ -16,7 +16,6 @@ import { type InputSource, openSources } from '../input/sources.ts';
 import { CommandError } from '../support/errors.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { grouped } from '../terminal/text.ts';
-import { jobBundles } from './bundles.ts';
 import { LocalDeployment, type LocalDeploymentOptions } from './deployment.ts';
 import { fetchSnapshot, localSnapshotPath } from './fetch-snapshot.ts';
 import { type LoadedJob, loadJob } from './load-job.ts';
@@ -103,7 +102,7 @@ export class LocalJob {
 
   /** Builds the job's bundles under `directory`, and deploys them. */
   deploy({ entry, plan }: LoadedJob, directory: string): Promise<void> {
-    return this.deployment.deploy(plan, jobBundles(entry, plan, directory, this.#snapshotPath));
+    return this.deployment.deployModule(entry, plan, directory);
   }
 
   /** The deploy captures each bootstrap input's tip, and the job is ready once it has read that far. */

@@ -1,5 +1,4 @@
 import { onTestFinished } from 'vitest';
-import { jobBundles } from '../../cli/local/bundles.ts';
 import { LocalDeployment, type LocalDeploymentOptions } from '../../cli/local/deployment.ts';
 import type { Failure } from '../../cli/local/mappings/retry.ts';
 import { LocalRegion, type RegionOptions } from '../../cli/local/region.ts';
@@ -47,7 +46,7 @@ async function provisionIn(region: LocalRegion, job: string, options): Promise<L
     failures,
     async deploy(version = job) {
       const plan = await planOf(version);
-      await deployment.deploy(plan, jobBundles(jobPath(version), plan, region.directory, options.restoreFrom));
+      await deployment.deployModule(jobPath(version), plan);
     },
     provisionBeside: (other, otherOptions) => provisionIn(region, other, otherOptions),
     async send(input, values, keyOf) {
