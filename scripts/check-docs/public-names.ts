@@ -1,17 +1,9 @@
-import { resolve } from 'node:path';
 import ts from 'typescript';
+import type { PublicApi } from './entry-points.ts';
 
 /** The entry points' exports, and the members that those declare, which have no doc comment. */
-export function undocumented(options: ts.CompilerOptions): string[] {
-  const entries = Object.values(options.paths ?? {}).flatMap((paths) => paths.map((path) => resolve(path)));
-  const program = ts.createProgram(entries, options);
-  const checker = program.getTypeChecker();
-  const exported = entries
-    .flatMap((entry) =>
-      checker.getExportsOfModule(checker.getSymbolAtLocation(program.getSourceFile(entry) as ts.Node) as ts.Symbol),
-    )
-    .map((symbol) => (symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol));
-
+export function undocumented({ checker, entryPoints }: PublicApi): string[] {
+  const exported = [...entryPoints.values()].flat();
   const lacksComment = (symbol: ts.Symbol): boolean => symbol.getDocumentationComment(checker).length === 0;
   const isVisible = ({ name, flags }: ts.Symbol): boolean =>
     (flags & (ts.SymbolFlags.Property | ts.SymbolFlags.Method | ts.SymbolFlags.Accessor)) !== 0 &&

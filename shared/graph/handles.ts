@@ -65,7 +65,9 @@ export interface StateOptions<T> {
 }
 
 interface Handle<Kind extends string, T> {
+  /** What the handle is for. */
   readonly kind: Kind;
+  /** The name that it was declared with. */
   readonly name: string;
   readonly [VALUE]?: T;
 }
