@@ -4,6 +4,7 @@ import type { S3Config } from '../../shared/adapters/aws/s3-folder.ts';
 import { systemClock, systemRandom } from '../../shared/adapters/system.ts';
 import { systemWatchdog } from '../../shared/adapters/watchdog.ts';
 import { readControl } from '../../shared/control/control.ts';
+import type { BundlingOptions } from '../../shared/deploy/bundle.ts';
 import { timeoutOf } from '../../shared/graph/graph.ts';
 import { partitionKeyOf } from '../../shared/ingest/forms/partition-key.ts';
 import type { Plan } from '../../shared/plan/plan.ts';
@@ -27,6 +28,7 @@ export interface LocalJobOptions {
   readonly input?: readonly Assignment[];
   readonly shards: number;
   readonly env?: readonly Assignment[];
+  readonly bundling?: BundlingOptions;
   /** Where the snapshot is that the job starts from. */
   readonly restoreFrom?: string;
   /** The user's own way to S3, which `withOwnS3` sets if a location is there. */
@@ -55,7 +57,7 @@ export class LocalJob {
   #timeoutMs = 0;
 
   constructor(region: LocalRegion, options: Options, terminal: Terminal) {
-    const { env = [], shards, flushEveryMs, onFailure } = options;
+    const { env = [], shards, bundling, flushEveryMs, onFailure } = options;
     // The module gets the same variables here as in its sandboxes, so that it declares the same job in both.
     const environment = Object.fromEntries(env.map(({ name, value }) => [name, value]));
     Object.assign(process.env, environment);
@@ -69,6 +71,7 @@ export class LocalJob {
       shards,
       flushEveryMs,
       environment,
+      bundling,
       restoreFrom,
       onFailure,
       // A flush that met a batch would start a second router, which would send the last outputs again.
@@ -88,7 +91,7 @@ export class LocalJob {
   }
 
   async load(path: string): Promise<LoadedJob> {
-    const job = await loadJob(path);
+    const job = await loadJob(path, this.#options.bundling);
     checkFitsInMemory(job.plan, this.#options.shards);
     return job;
   }

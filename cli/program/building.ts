@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import type { BundlingOptions } from '../../shared/deploy/bundle.ts';
 import type { CostOptions } from '../commands/cost/cost.ts';
 import type { DevOptions } from '../commands/dev/session.ts';
+import type { PlanOptions } from '../commands/plan/plan.ts';
 import type { RunOptions } from '../commands/run/run.ts';
-import type { OperatorOptions } from '../deployed/find-job.ts';
 import { DEV_AWS_PORT, DEV_CONSOLE_PORT } from '../local/services/environment.ts';
 import { abortable } from '../support/abortable.ts';
 import type { Terminal } from '../terminal/terminal.ts';
@@ -12,6 +13,10 @@ import { operatorCommand } from './operating.ts';
 
 const JOB = 'the handler module, whose default export is the job';
 const VARIABLE = 'a variable for the handler module; may be repeated';
+const BUNDLING = "a module or JSON file with the options of the construct's handler.bundling";
+
+/** A command's options as they are on the command line, where `--bundling` names a file. */
+type Given<Options> = Omit<Options, 'bundling'> & { readonly bundling?: string };
 
 export function addBuildingCommands(program: Command, terminal: Terminal, signal: AbortSignal): void {
   for (const add of [addInit, addRun, addDev, addPlan, addCost]) add(program, terminal, signal);
@@ -48,9 +53,9 @@ function addRun(program: Command, terminal: Terminal, signal: AbortSignal): void
         'run job.ts --input flights=- --out out < flights.ndjson',
       ),
     )
-    .action(async (job: string, options: RunOptions) => {
+    .action(async (job: string, options: Given<RunOptions>) => {
       const { runCommand } = await import('../commands/run/run.ts');
-      await runCommand(job, options, terminal, signal);
+      await runCommand(job, await withBundling(options), terminal, signal);
     });
 }
 
@@ -66,9 +71,9 @@ function addDev(program: Command, terminal: Terminal, signal: AbortSignal): void
     .option('--port <port>', "the console's", parsePort, DEV_CONSOLE_PORT)
     .option('--aws-port <port>', 'for Kinesis, DynamoDB and Lambda', parsePort, DEV_AWS_PORT)
     .addHelpText('after', examples('dev job.ts', 'dev job.ts --input airports=airports.json --shards 2 --port 8080'))
-    .action(async (job: string, options: DevOptions) => {
+    .action(async (job: string, options: Given<DevOptions>) => {
       const { devCommand } = await import('../commands/dev/dev.ts');
-      await devCommand(job, options, terminal, signal);
+      await devCommand(job, await withBundling(options), terminal, signal);
     });
 }
 
@@ -80,14 +85,15 @@ function addPlan(program: Command, terminal: Terminal, signal: AbortSignal): voi
         'empty or delete, and fails if the deploy would be refused. It changes nothing.',
     )
     .argument('<job>', JOB)
+    .option('--bundling <file>', BUNDLING)
     .option('--json', 'print the whole plan as JSON')
     .addHelpText(
       'after',
       examples('plan job.ts', 'plan job.ts --json | jq ".groups[].name"', 'plan job.ts --name delays'),
     )
-    .action(async (job: string, options: OperatorOptions) => {
+    .action(async (job: string, options: Given<PlanOptions>) => {
       const { planCommand } = await import('../commands/plan/plan.ts');
-      await abortable(planCommand(job, options, terminal), signal);
+      await abortable(planCommand(job, await withBundling(options), terminal), signal);
     });
 }
 
@@ -105,6 +111,7 @@ function addCost(program: Command, terminal: Terminal, signal: AbortSignal): voi
     .option('--shards <n>', 'provisioned shards in each stream; on demand if left out', parseShards)
     .option('--batch-window <duration>', 'how long Lambda gathers records, such as 5s', parseBatchWindow)
     .option('-e, --env <name[=value]>', VARIABLE, addVariable)
+    .option('--bundling <file>', BUNDLING)
     .option('--json', 'print the bill as JSON, with its total in dollars')
     .addHelpText(
       'after',
@@ -113,9 +120,9 @@ function addCost(program: Command, terminal: Terminal, signal: AbortSignal): voi
         'cost job.ts --input orders=orders.ndjson --rate 500 --batch-window 5s --json',
       ),
     )
-    .action(async (job: string, options: CostOptions) => {
+    .action(async (job: string, options: Given<CostOptions>) => {
       const { costCommand } = await import('../commands/cost/cost.ts');
-      await costCommand(job, options, terminal, signal);
+      await costCommand(job, await withBundling(options), terminal, signal);
     });
 }
 
@@ -125,5 +132,15 @@ function localCommand(program: Command, name: string): Command {
     .argument('<job>', JOB)
     .option('--shards <n>', "shards in each input's stream", parseShards, 1)
     .option('--restore-from <folder>', 'start with the state of a snapshot, in a folder or at s3://BUCKET/FOLDER')
-    .option('-e, --env <name[=value]>', VARIABLE, addVariable);
+    .option('-e, --env <name[=value]>', VARIABLE, addVariable)
+    .option('--bundling <file>', BUNDLING);
+}
+
+async function withBundling<Options extends { readonly bundling?: string }>({
+  bundling: path,
+  ...others
+}: Options): Promise<Omit<Options, 'bundling'> & { readonly bundling?: BundlingOptions }> {
+  if (path === undefined) return others;
+  const { loadBundling } = await import('../local/load-bundling.ts');
+  return { ...others, bundling: await loadBundling(path) };
 }

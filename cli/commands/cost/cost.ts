@@ -1,3 +1,4 @@
+import type { BundlingOptions } from '../../../shared/deploy/bundle.ts';
 import type { Assignment } from '../../input/input-file.ts';
 import { ownS3Config } from '../../input/open-folder.ts';
 import { loadJob } from '../../local/load-job.ts';
@@ -21,10 +22,11 @@ export interface CostOptions {
   /** In seconds. */
   readonly batchWindow?: number;
   readonly env?: readonly Assignment[];
+  readonly bundling?: BundlingOptions;
   readonly json?: boolean;
 }
 
-type Loaded = Pick<EstimatorOptions, 'job' | 'sample' | 'environment'>;
+type Loaded = Pick<EstimatorOptions, 'job' | 'sample' | 'environment' | 'bundling'>;
 
 /** Once `signal` is aborted, or the job keeps failing, the command cleans up and throws the reason. */
 export async function costCommand(
@@ -49,19 +51,19 @@ export async function costCommand(
 }
 
 async function load(path: string, options: CostOptions, region: LocalRegion, terminal: Terminal): Promise<Loaded> {
-  const { input, env = [] } = options;
+  const { input, env = [], bundling } = options;
   const s3 = await ownS3Config(input.map(({ value }) => value));
   // The module gets the same variables here as in its sandboxes, so that it declares the same job in both.
   const environment = Object.fromEntries(env.map(({ name, value }) => [name, value]));
   Object.assign(process.env, environment);
   confineProcess(region.config);
 
-  const job = await loadJob(path);
+  const job = await loadJob(path, bundling);
   const sample = await readSample(job.graph, input, { s3, warn: (message) => terminal.warn(message) });
   for (const name of job.graph.inputs.keys()) {
     if (!input.some((given) => given.name === name)) terminal.warn(`Input "${name}" has no file, so it is empty.`);
   }
-  return { job, sample, environment };
+  return { job, sample, environment, bundling };
 }
 
 async function measure(

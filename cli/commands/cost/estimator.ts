@@ -1,6 +1,7 @@
 import { systemRandom } from '../../../shared/adapters/system.ts';
 import { JobReader } from '../../../shared/client/job-reader.ts';
 import { readControl } from '../../../shared/control/control.ts';
+import type { BundlingOptions } from '../../../shared/deploy/bundle.ts';
 import { ROUTER_BATCH_SIZE } from '../../../shared/deploy/wiring.ts';
 import type { DeadLetter } from '../../../shared/formats/dead-letter.ts';
 import type { Grouper } from '../../../shared/graph/groupers.ts';
@@ -14,6 +15,7 @@ import { type Measurement, monthBill } from '../../cost/model.ts';
 import { Pollers } from '../../cost/pollers.ts';
 import { onDemandShards, type Shards } from '../../cost/streams.ts';
 import { type Bundles, jobBundles } from '../../local/bundles.ts';
+import { folderWithExternals } from '../../local/externals.ts';
 import type { LoadedJob } from '../../local/load-job.ts';
 import { checkFitsInMemory } from '../../local/local-job.ts';
 import { drivenPartOf, type Flow, filledBy, flowsOf, rateOf } from './load.ts';
@@ -44,6 +46,7 @@ export interface Estimate {
 
 export interface EstimatorOptions extends Pick<ClockedJobOptions, 'environment' | 'signal'> {
   readonly job: LoadedJob;
+  readonly bundling?: BundlingOptions;
   readonly sample: Sample;
   /** Events a second. */
   readonly rate: number;
@@ -76,7 +79,9 @@ export class Estimator {
   constructor(options: EstimatorOptions) {
     this.flows = flowsOf(options.sample, options.rate);
     this.#options = options;
-    this.#entry = writeRehearsedModule(options.job.entry, options.directory);
+    const { job, directory, bundling } = options;
+    // The bundles find external packages from where the rehearsed module is.
+    this.#entry = writeRehearsedModule(job.entry, folderWithExternals(directory, job.entry, bundling));
   }
 
   /** How many shards the inputs' streams have in a shape. */
@@ -116,7 +121,8 @@ export class Estimator {
   }
 
   #bundlesOf(plan: Plan): Bundles {
-    const build = jobBundles(this.#entry, plan, this.#options.directory);
+    const { directory, bundling } = this.#options;
+    const build = jobBundles(this.#entry, plan, directory, { bundling });
     return (role) => {
       const id = role === 'coordinator' || role === 'materializer' ? role : `${role} ${plan.id}`;
       const file = this.#bundles.get(id) ?? build(role);

@@ -29,7 +29,7 @@ export async function devCommand(
   try {
     const page = await listen('--port', consoleService(session), { port: options.port, admits: isSameOrigin });
     cleanUps.push(() => page.close());
-    cleanUps.push(await watchModule(path, () => void session.reload()));
+    cleanUps.push(await watchModule(path, options.bundling, () => void session.reload()));
     await abortable(session.start(), signal);
     // Each version of the module is loaded into this process too, and its stray errors must not cost the job its state.
     process.setUncaughtExceptionCaptureCallback((error) =>

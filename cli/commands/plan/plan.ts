@@ -1,3 +1,4 @@
+import type { BundlingOptions } from '../../../shared/deploy/bundle.ts';
 import { encodePlan } from '../../../shared/formats/stored-plan.ts';
 import type { Plan, PlannedGroup } from '../../../shared/plan/plan.ts';
 import { planWarnings } from '../../../shared/plan/warnings.ts';
@@ -8,8 +9,12 @@ import type { Terminal } from '../../terminal/terminal.ts';
 import { counted, table } from '../../terminal/text.ts';
 import type { DeployPreview } from './preview.ts';
 
-export async function planCommand(path: string, options: OperatorOptions, terminal: Terminal): Promise<void> {
-  const { graph, plan } = await loadJob(path);
+export interface PlanOptions extends OperatorOptions {
+  readonly bundling?: BundlingOptions;
+}
+
+export async function planCommand(path: string, options: PlanOptions, terminal: Terminal): Promise<void> {
+  const { graph, plan } = await loadJob(path, options.bundling);
   for (const warning of planWarnings({ graph, plan })) terminal.warn(warning);
   const { name, local, profile, region, endpointUrl } = options;
   const isAddressed = [name, local, profile, region, endpointUrl].some((option) => option !== undefined);
