@@ -3,10 +3,10 @@
 import { JobReader } from '../../shared/client/job-reader.ts';
 import { readStatus } from '../../shared/client/status.ts';
 import { readControl } from '../../shared/control/control.ts';
+import { askForWindows } from '../deployed/open-windows.ts';
 import { acceptLoss } from './accept-loss.ts';
 import { redrive, remove } from './dead-letters/dead-letters.ts';
 import { erase } from './erase.ts';
-import { askForWindows } from './get.ts';
 import { purge } from './purge.ts';
 import { rewind } from './rewind.ts';
 import { skip } from './skip.ts';

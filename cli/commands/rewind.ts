@@ -10,6 +10,7 @@ import type { FlushEvent, FlushReply } from '../../shared/protocol/events.ts';
 import { choosePoint, listPoints, planRewind, type RewindPlan } from '../../shared/restore/plan-rewind.ts';
 import { unreadSinceOf } from '../../shared/sources/probe.ts';
 import { type FoundJob, findActiveJob, type OperatorOptions } from '../deployed/find-job.ts';
+import { POINT_MADE } from '../status/explain.ts';
 import { CommandError } from '../support/errors.ts';
 import { confirmOrStop, type Terminal } from '../terminal/terminal.ts';
 import { span, table } from '../terminal/text.ts';
@@ -17,13 +18,6 @@ import { span, table } from '../terminal/text.ts';
 export interface RewindOptions extends OperatorOptions {
   readonly to?: number;
 }
-
-const MADE: Readonly<Record<RestorePoint['cause'], string>> = {
-  deploy: 'before a deploy',
-  schedule: 'on schedule',
-  rewind: 'by a rewind',
-  snapshot: 'for a snapshot',
-};
 
 /** A round may fail by chance, as when it meets the schedule's own. */
 const MAX_FAILED_ROUNDS = 5;
@@ -65,7 +59,7 @@ export async function rewind(job: FoundJob, { to, yes, json }: RewindOptions, te
 function describePoints({ name, clock, control }: FoundJob, points: readonly RestorePoint[], json = false): string[] {
   if (json) return [JSON.stringify(points.map(({ at, cause }) => ({ at, cause })))];
   if (points.length === 0) return [`"${name}" has no restore point yet.`];
-  const rows = points.map(({ at, cause }) => [isoTime(at), `${span(clock.now() - at)} ago`, MADE[cause]]);
+  const rows = points.map(({ at, cause }) => [isoTime(at), `${span(clock.now() - at)} ago`, POINT_MADE[cause]]);
   const keepMs = restorePointPolicyOf(control.deployment)?.keepMs ?? 0;
   return [
     ...table(['restore point', 'age', 'made'], rows),
@@ -92,7 +86,7 @@ function describeRewind({ name, clock, control }: FoundJob, { point, rereads }: 
   const now = clock.now();
   const { outputs } = control.deployment.plan;
   const lines = [
-    `"${name}" would go back to its restore point of ${isoTime(point.at)}, made ${MADE[point.cause]} ${span(now - point.at)} ago.`,
+    `"${name}" would go back to its restore point of ${isoTime(point.at)}, made ${POINT_MADE[point.cause]} ${span(now - point.at)} ago.`,
     ...rereads
       .filter(({ input }) => input.kind === 'stream')
       .map(

@@ -2,12 +2,11 @@ import type { Plan } from '../../shared/plan/plan.ts';
 import { follow, type OutputRecord } from '../deployed/follow.ts';
 import type { LocalDeployment } from '../local/deployment.ts';
 import type { Failure } from '../local/mappings/retry.ts';
-import { clipped, total } from '../terminal/text.ts';
+import { total } from '../terminal/text.ts';
 import type { OutputRow, Throughput } from './model.ts';
+import { RecentOutputs } from './recent-outputs.ts';
 
 const SECONDS_KEPT = 60;
-const OUTPUTS_KEPT = 50;
-export const SHOWN_CHARACTERS = 1000;
 
 /** Keeps a local job's last minute of throughput, and its last outputs. */
 export class Activity {
@@ -16,7 +15,7 @@ export class Activity {
   readonly #stopping = new AbortController();
   readonly #timer = setInterval(() => this.#sample(), 1000);
   readonly #published = new Map<string, number>();
-  readonly #outputs: OutputRow[] = [];
+  readonly #outputs = new RecentOutputs();
   readonly #seconds = Array.from({ length: SECONDS_KEPT }, () => ({ in: 0, out: 0 }));
   #inputs: Plan['inputs'] = [];
   #sampled = { in: 0, out: 0 };
@@ -27,7 +26,7 @@ export class Activity {
   }
 
   get outputs(): OutputRow[] {
-    return this.#outputs.toReversed();
+    return this.#outputs.rows;
   }
 
   get throughput(): Throughput {
@@ -57,10 +56,9 @@ export class Activity {
     this.#stopping.abort();
   }
 
-  #keep({ output, sequence, arrivedAt, text }: OutputRecord): void {
-    this.#published.set(output, (this.#published.get(output) ?? 0) + 1);
-    const row = { id: `${output}/${sequence}`, output, at: arrivedAt, text: clipped(text, SHOWN_CHARACTERS) };
-    if (this.#outputs.push(row) > OUTPUTS_KEPT) this.#outputs.shift();
+  #keep(record: OutputRecord): void {
+    this.#published.set(record.output, (this.#published.get(record.output) ?? 0) + 1);
+    this.#outputs.add(record);
   }
 
   #sample(): void {

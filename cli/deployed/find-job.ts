@@ -9,6 +9,7 @@ import { readControl } from '../../shared/control/control.ts';
 import { type Control, isRestoring, isStandby } from '../../shared/formats/control.ts';
 import { RESTORED_PARTS } from '../../shared/formats/item-keys.ts';
 import type { Ports } from '../../shared/ports/index.ts';
+import type { Table } from '../../shared/ports/table.ts';
 import { confineProcess, DEV_AWS_PORT, LOCAL_NAME, LOOPBACK, localConfig } from '../local/services/environment.ts';
 import { CommandError, UsageError } from '../support/errors.ts';
 import { counted } from '../terminal/text.ts';
@@ -58,11 +59,30 @@ export async function findJob(
   // The notice is about future releases of the SDK, and would come before every command's output.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
   const tables = dynamoTables(name, { ...config, timeoutMs });
-  const stored = await readControl(tables.state).catch((error: unknown) => {
-    throw explain({ ...address, name }, regionOption, error);
+  const control = await readDeployedControl(tables.state, { ...address, name }, regionOption);
+  const clients = { ...tables, streams: kinesisStreams(config), functions: lambdaFunctions(config) };
+  const ports = { ...clients, clock: systemClock, random: systemRandom };
+  return { ...ports, name, config, control, reader: new JobReader(tables, name) };
+}
+
+/** Finds the job and refuses a standby, which has no state for a command to read. */
+export async function findActiveJob(address: JobAddress): Promise<FoundJob> {
+  return unlessStandby(await findJob(address));
+}
+
+/** The same job and clients with its current control record, for a command that outlasts deploys and failovers. */
+export async function refreshActiveJob(job: FoundJob, address: JobAddress): Promise<FoundJob> {
+  const control = await readDeployedControl(job.state, { ...address, name: job.name }, '--region');
+  return unlessStandby({ ...job, control });
+}
+
+async function readDeployedControl(state: Table, address: JobAddress, regionOption: string): Promise<Control> {
+  const { name } = address;
+  const stored = await readControl(state).catch((error: unknown) => {
+    throw explain(address, regionOption, error);
   });
   if (stored && isRestoring(stored.control)) {
-    const parts = counted((await tables.state.keys({ pk: RESTORED_PARTS })).length, 'part');
+    const parts = counted((await state.keys({ pk: RESTORED_PARTS })).length, 'part');
     throw new FirstDeployError(
       `"${name}" is still being restored from ${stored.control.restoredFrom}, with ${parts} done. It starts by itself. If that number stands still, see the coordinator's log.`,
     );
@@ -71,14 +91,10 @@ export async function findJob(
   if (stored === undefined || (stored.control.epoch === 0 && !isStandby(stored.control))) {
     throw new FirstDeployError(`The first deploy of "${name}" has not finished. Wait for it, or deploy again.`);
   }
-  const clients = { ...tables, streams: kinesisStreams(config), functions: lambdaFunctions(config) };
-  const ports = { ...clients, clock: systemClock, random: systemRandom };
-  return { ...ports, name, config, control: stored.control, reader: new JobReader(tables, name) };
+  return stored.control;
 }
 
-/** Finds the job and refuses a standby, which has no state for a command to read. */
-export async function findActiveJob(address: JobAddress): Promise<FoundJob> {
-  const job = await findJob(address);
+function unlessStandby(job: FoundJob): FoundJob {
   if (!isStandby(job.control)) return job;
   const active = job.control.leader?.region;
   throw new CommandError(`Job "${job.name}" is a standby in this region. Give --region ${active}, which runs it.`);

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import type { ConsoleOptions } from '../commands/console.ts';
 import type { DeadLettersOptions } from '../commands/dead-letters/dead-letters.ts';
 import { REASONS } from '../commands/dead-letters/filter.ts';
 import type { FailoverOptions } from '../commands/failover/failover.ts';
@@ -8,6 +9,7 @@ import type { LogsOptions } from '../commands/logs/logs.ts';
 import type { SendOptions } from '../commands/send/send.ts';
 import type { TailOptions } from '../commands/tail.ts';
 import type { JobAddress, OperatorOptions } from '../deployed/find-job.ts';
+import { CONSOLE_PORT } from '../local/services/environment.ts';
 import { abortable } from '../support/abortable.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import {
@@ -17,6 +19,7 @@ import {
   parseDeploymentName,
   parseEndpoint,
   parsePartitionKey,
+  parsePort,
   parseRegion,
   parseSince,
 } from './arguments.ts';
@@ -25,7 +28,7 @@ import { examples, FILES } from './examples.ts';
 export const DONT_ASK = "don't ask; needed where there is no terminal";
 
 export function addOperatingCommands(program: Command, terminal: Terminal, signal: AbortSignal): void {
-  const everyday = [addStatus, addSend, addTail, addGet, addDeadLetters];
+  const everyday = [addStatus, addConsole, addSend, addTail, addGet, addDeadLetters];
   const forIncidents = [addFailover, addLogs, addSkip, addAcceptLoss, addPauseAndResume];
   for (const add of [...everyday, ...forIncidents]) add(program, terminal, signal);
 }
@@ -38,6 +41,21 @@ function addStatus(program: Command, terminal: Terminal, signal: AbortSignal): v
     .action(async (options: OperatorOptions) => {
       const { statusCommand } = await import('../commands/status.ts');
       await abortable(statusCommand(options, terminal), signal);
+    });
+}
+
+function addConsole(program: Command, terminal: Terminal, signal: AbortSignal): void {
+  operatorCommand(program, 'console')
+    .summary('serve the console for a deployed job')
+    .description(
+      "Serves a page on 127.0.0.1 that shows a job's graph, progress, outputs, state, restore points and dead letters. " +
+        'It never changes the job, and reads from AWS only while the page is on screen.',
+    )
+    .option('--port <port>', "the console's", parsePort, CONSOLE_PORT)
+    .addHelpText('after', examples('console --name delays', 'console --name delays --profile staging --port 8080'))
+    .action(async (options: ConsoleOptions) => {
+      const { consoleCommand } = await import('../commands/console.ts');
+      await consoleCommand(options, terminal, signal);
     });
 }
 

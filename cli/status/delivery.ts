@@ -32,9 +32,12 @@ const WITHOUT_MAPPING: Readonly<Record<JobMapping['role'], string>> = {
   replicator: 'its records are not being copied',
 };
 
-export async function readDelivery(job: FoundJob): Promise<Delivery> {
+/** A caller that asks repeatedly passes its own `lambda`, so that one client's connections serve every call. */
+export async function readDelivery(
+  job: FoundJob,
+  lambda = new JobMappings(job.config, job.control.deployment),
+): Promise<Delivery> {
   const pausedAt = (await readPausedAt(job.state)) ?? null;
-  const lambda = new JobMappings(job.config, job.control.deployment);
   try {
     const mappings = await lambda.list();
     if (await lambda.isDestroyed(mappings)) return { pausedAt, mappings, retained: await findRetained(job) };

@@ -1,15 +1,25 @@
-import { FOLD_EVERY_MS } from '../../shared/deploy/wiring.ts';
 // A status in words, for the command and the console alike.
 
 import type { HoldingLane } from '../../shared/client/holding-lane.ts';
 import type { GroupStatus, JobStatus, Watermark } from '../../shared/client/status.ts';
+import { FOLD_EVERY_MS } from '../../shared/deploy/wiring.ts';
 import type { Control } from '../../shared/formats/control.ts';
+import type { RestorePoint } from '../../shared/formats/restore-points.ts';
+import type { Plan } from '../../shared/plan/plan.ts';
 import { counted, span } from '../terminal/text.ts';
 
 /** A record that is younger than this is probably on its way. */
 const IN_FLIGHT_MS = 10_000;
 /** A log that goes quiet just before its fold is due waits for two more flushes. */
 const SLOW_FOLD_MS = FOLD_EVERY_MS + 5 * 60_000;
+
+/** Completes "The restore point was made". */
+export const POINT_MADE: Readonly<Record<RestorePoint['cause'], string>> = {
+  deploy: 'before a deploy',
+  schedule: 'on schedule',
+  rewind: 'by a rewind',
+  snapshot: 'for a snapshot',
+};
 
 export interface GroupRow {
   readonly name: string;
@@ -37,11 +47,20 @@ export function groupRow(group: GroupStatus, now: number): GroupRow {
   };
 }
 
+/** Names the window, join or timer that fires next, and the watermark that it needs. Empty if nothing is waiting. */
+export function explainNextToFire({ groups }: JobStatus, { states }: Plan): string[] {
+  const [next] = groups.flatMap(({ nextDue }) => nextDue ?? []).sort((a, b) => a.at - b.at);
+  if (next === undefined) return [];
+  const kind = states.find(({ name }) => name === next.name)?.kind;
+  const subject = kind === undefined ? 'The next timer' : `The ${kind} "${next.name}"`;
+  return [`${subject} is waiting for the watermark to reach ${timeOf(next.at)}.`];
+}
+
 /** Which shard holds the job's watermark back, and then why. */
 export function explainWatermark({ heldBy, watermark, maxOutageMs, at, stuck }: JobStatus): string[] {
-  // A stuck group can't find a shard idle, so that shard is not to blame.
-  if (stuck.length > 0 && heldBy?.reason !== 'behind')
-    return ['Windows and timers may wait for as long as the job is stuck.'];
+  // A stuck group can't find a shard idle, so that shard is not to blame. Nor are a stuck job's newest records flowing.
+  const hasBacklog = heldBy?.reason === 'behind' && at - heldBy.since >= IN_FLIGHT_MS;
+  if (stuck.length > 0 && !hasBacklog) return ['Windows and timers may wait for as long as the job is stuck.'];
   if (heldBy === null) {
     if (watermark === 'end') return ['The input has ended.'];
     return [watermark === null ? 'No record with a time has been handled yet.' : explainIdleness(maxOutageMs)];

@@ -47,3 +47,8 @@ export function total(counts: Iterable<number>): number {
 export function span(ms: number): string {
   return prettyMs(Math.max(0, Math.round(ms / 1000) * 1000), { unitCount: 2 }).replace(/^0ms$/, '0s');
 }
+
+/** One word of a command line that is shown for the user to run. */
+export function shellQuoted(word: string): string {
+  return /^[\w./:@+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}

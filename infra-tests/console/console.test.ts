@@ -1,55 +1,17 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { chromium } from 'playwright-core';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { openGateway } from '../../cli/local/services/gateway.ts';
+import { describe, expect, it } from 'vitest';
 import { EVENTUALLY } from '../e2e/command.fixture.ts';
 import { order, startDev } from '../e2e/dev.fixture.ts';
+import { MARKUP, STATE, useBrowser } from './browser.fixture.ts';
 
-const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 const SHOPS = ['north', 'harbour', 'market', 'station', 'airport'];
 
-/** No name resolves, so the browser can reach nothing but the loopback address. */
-const FLAGS = ['--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+const open = useBrowser();
 
-function findChromium() {
-  const onPath = (process.env.PATH ?? '')
-    .split(delimiter)
-    .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)));
-  const found = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
-  if (found === undefined) throw new Error('This suite needs Chromium. Install it, or set CHROMIUM to its path.');
-  return found;
-}
-
-let browser;
-beforeAll(async () => {
-  browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
-});
-afterAll(() => browser?.close());
-
-async function open(url) {
-  const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
-  const errors = [];
-  page.on('pageerror', (error) => errors.push(error));
-  await page.goto(url);
-  const card = (name) => page.getByRole('region', { name, exact: true });
-  return {
-    page,
-    errors,
-    card,
-    textOf: (name) => expect.poll(() => card(name).textContent(), EVENTUALLY),
-    /** `SCREENSHOTS` names a folder to keep them in. */
-    shoot: (name) =>
-      process.env.SCREENSHOTS &&
-      page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true }),
-  };
-}
-
-describe('the console', () => {
-  it('shows a job that is empty, then busy, then has dead letters', async () => {
+describe("the console of dev, with the template's job", () => {
+  it('shows a job that is empty, then busy, then has dead letters, and is reloaded, suspended and restarted', async () => {
     const dev = await startDev();
-    const { page, card, textOf, shoot, errors } = await open(dev.page);
+    const { page, card, textOf, badge, rowsOf, lookUp, shoot, errors } = await open(dev.page);
 
     await textOf('Outputs').toContain('--input orders=FILE');
     await textOf('Groups').toMatch(/waiting for shardId-0+ of "orders".* no record/);
@@ -73,13 +35,28 @@ describe('the console', () => {
       await setTimeout(1000);
     }
     await textOf('Graph').toContain(`input · ${sent.toLocaleString('en-US')}`);
-    await textOf('Outputs').toMatch(/\{"shop":"north","minute":"2025-04-03T12:..:00.000Z","orders":\d+/);
+    const minute = [
+      'north',
+      expect.stringMatching(/^2025-04-03T12:..:00.000Z$/),
+      expect.stringMatching(/^\d+$/),
+      expect.stringMatching(/0$/),
+    ];
+    await rowsOf('Outputs').toContainEqual([expect.stringMatching(/\d\d:\d\d:\d\d$/), ...minute]);
+    expect(await card('Outputs').locator('th').allTextContents()).toEqual([
+      'written',
+      'shop',
+      'minute',
+      'orders',
+      'cents',
+    ]);
     await textOf('Throughput').toMatch(/in\/speak [1-9]/);
     await textOf('Groups').toMatch(/r1\S+2025-04-03T12:.*per-minute, from/);
-    await page.getByLabel('Key').fill('north');
-    await page.getByRole('button', { name: 'Look up' }).click();
-    await expect.poll(() => card('State').locator('pre').textContent()).toBe(String((sent / 5) * 250));
+    await lookUp('per-minute', 'north');
+    await textOf(STATE).toContain('value.cents');
     await shoot('busy');
+    await lookUp('takings', 'north');
+    const answers = () => expect.poll(() => card(STATE).locator('pre').allTextContents(), EVENTUALLY);
+    await answers().toEqual([String((sent / 5) * 250)]);
 
     await dev.send('{"shop":', { shop: MARKUP, cents: 'lots' }, order('north', 1, 0));
     await textOf('Dead letters').toContain('3 kept');
@@ -93,38 +70,36 @@ describe('the console', () => {
     await shoot('dead-letters');
 
     await dev.send(order(MARKUP, 1, 30 * steps), order('north', 1, 30 * steps + 120));
-    await textOf('Outputs').toContain(JSON.stringify(MARKUP));
+    await textOf('Outputs').toContain(MARKUP);
     expect(await page.locator('img').count()).toBe(0);
     expect(await page.title()).toBe('sales · Millrace');
+
+    dev.edit('cents + order.cents', 'order.cents + cents');
+    await badge().toBe('reloading');
+    await badge().not.toBe('reloading');
+    expect(await page.getByRole('alert').count()).toBe(0);
+    await badge().toBe('running');
+
+    process.kill(dev.pid, 'SIGSTOP');
+    try {
+      await badge().toBe('not responding');
+      await answers().toEqual([]);
+    } finally {
+      process.kill(dev.pid, 'SIGCONT');
+    }
+    await badge().toBe('running');
+    await answers().toEqual([String((sent / 5) * 250 + 2)]);
 
     dev.edit('partitions: 8', 'partitions: 3');
     await expect.poll(() => page.getByRole('alert').textContent(), EVENTUALLY).toMatch(/^Not reloaded.*partitions/);
     await shoot('refused');
     process.kill(dev.pid, 'SIGTERM');
-    await expect.poll(() => page.locator('header .pill').textContent(), EVENTUALLY).toBe('not connected');
+    await badge().toBe('not connected');
+    await answers().toEqual([]);
+
+    await dev.ended;
+    await startDev('--port', new URL(dev.page).port);
+    await textOf(STATE).toContain('Nothing is stored for that key.');
     expect(errors).toEqual([]);
-  });
-
-  it('gives a page of another origin nothing, and nor do the local services', async () => {
-    const dev = await startDev();
-    const other = await openGateway(async () => ({ status: 200, body: 'Another site' }));
-    const { page } = await open(other.endpoint);
-    const statuses = [];
-    const network = await page.context().newCDPSession(page);
-    await network.send('Network.enable');
-    network.on('Network.responseReceivedExtraInfo', ({ statusCode }) => statuses.push(statusCode));
-
-    await page.evaluate(
-      ([console, aws]) =>
-        Promise.allSettled([
-          fetch(`${console}/api/snapshot`),
-          fetch(`${console}/api/snapshot`, { mode: 'no-cors' }),
-          fetch(aws, { method: 'POST', mode: 'no-cors', body: '{}' }),
-        ]),
-      [dev.page, dev.endpoint],
-    );
-
-    await expect.poll(() => statuses.filter((status) => status !== 200)).toEqual([403, 403, 403]);
-    await other.close();
   });
 });

@@ -33,10 +33,13 @@ export interface StartOptions {
   readonly cwd?: string;
   readonly env?: Readonly<Record<string, string>>;
   readonly stdin?: string | Uint8Array;
+  /** Takes the function that ends the program, for one that several tests share. It then needs a `cwd`. */
+  readonly onCleanUp?: (stop: () => Promise<void>) => void;
 }
 
 /** Starts a program that ends with the current test at the latest. */
-export function start(program: string, args: readonly string[], { cwd, env, stdin }: StartOptions = {}): Started {
+export function start(program: string, args: readonly string[], options: StartOptions = {}): Started {
+  const { cwd, env, stdin, onCleanUp = onTestFinished } = options;
   const child = spawn(program, args, { cwd: cwd ?? scratchFolder(), env: { ...process.env, ...env }, detached: true });
   const printed = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
@@ -46,7 +49,7 @@ export function start(program: string, args: readonly string[], { cwd, env, stdi
   }
   child.stdin.end(stdin);
   const ended = once(child, 'close').then(([code]): Ended => ({ code, ...printed }));
-  onTestFinished(async () => {
+  onCleanUp(async () => {
     child.kill('SIGTERM');
     await ended;
   });

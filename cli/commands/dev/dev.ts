@@ -1,14 +1,15 @@
 import { setTimeout } from 'node:timers/promises';
 import { messageOf } from '../../../shared/errors/errors.ts';
-import { consoleService, isSameOrigin } from '../../console/server.ts';
+import { suggestedSend } from '../../console/commands.ts';
+import { openConsole } from '../../console/server.ts';
 import { withOwnS3 } from '../../local/local-job.ts';
 import { LocalRegion } from '../../local/region.ts';
-import { DEV_AWS_PORT, LOOPBACK } from '../../local/services/environment.ts';
-import { type Gateway, type GatewayOptions, openGateway, type Service } from '../../local/services/gateway.ts';
+import type { Gateway } from '../../local/services/gateway.ts';
+import { listen } from '../../local/services/listen.ts';
 import { abortable } from '../../support/abortable.ts';
-import { CommandError, reasonOf } from '../../support/errors.ts';
 import { showLines } from '../../terminal/log-line.ts';
 import type { Terminal } from '../../terminal/terminal.ts';
+import { DevSource } from './console-source.ts';
 import { DEV_FLUSH_EVERY_MS, type DevOptions, DevSession } from './session.ts';
 import { watchModule } from './watch.ts';
 
@@ -27,7 +28,7 @@ export async function devCommand(
   const session = new DevSession(path, region, options, terminal);
   const cleanUps: (() => unknown)[] = [() => region.stop(), () => session.stop()];
   try {
-    const page = await listen('--port', consoleService(session), { port: options.port, admits: isSameOrigin });
+    const page = await openConsole(new DevSource(session, region), options.port);
     cleanUps.push(() => page.close());
     cleanUps.push(await watchModule(path, options.bundling, () => void session.reload()));
     await abortable(session.start(), signal);
@@ -52,17 +53,9 @@ async function keepFlushing(session: DevSession, signal: AbortSignal): Promise<v
   }
 }
 
-function listen(option: string, service: Service, options: GatewayOptions): Promise<Gateway> {
-  return openGateway(service, options).catch((cause: unknown) => {
-    const problem = `Cannot listen on ${LOOPBACK}:${options.port}: ${reasonOf(cause)}.`;
-    throw new CommandError(`${problem} Stop what is using it, or give another ${option}.`, { cause });
-  });
-}
-
 function welcome(path: string, session: DevSession, page: Gateway, { config }: LocalRegion): string[] {
-  const { graph } = session.job;
+  const { graph, plan } = session.job;
   const [input = ''] = graph.inputs.keys();
-  const endpointOption = config.endpoint.endsWith(`:${DEV_AWS_PORT}`) ? '' : ` --endpoint-url ${config.endpoint}`;
   const stream = session.deployment.streamOf(input);
   return [
     `Job "${graph.name}" is running. Saving ${path} reloads it, and Ctrl-C stops it.`,
@@ -72,7 +65,7 @@ function welcome(path: string, session: DevSession, page: Gateway, { config }: L
     `  Inputs    ${[...graph.inputs.keys()].map((name) => session.deployment.streamOf(name)).join(', ')}`,
     '',
     'Feed it with any AWS SDK, or:',
-    `  npx millrace send --local${endpointOption} --input ${input}=FILE`,
+    `  ${suggestedSend({ local: true, endpointUrl: config.endpoint }, plan, input)}`,
     `  AWS_ACCESS_KEY_ID=local AWS_SECRET_ACCESS_KEY=local aws kinesis put-record --endpoint-url ${config.endpoint} \\`,
     `    --region ${config.region} --stream-name ${stream} --partition-key a --cli-binary-format raw-in-base64-out --data '{}'`,
   ];

@@ -2,7 +2,6 @@ import { SerialQueue } from '../../../shared/async/serial-queue.ts';
 import { messageOf } from '../../../shared/errors/errors.ts';
 import { planWarnings } from '../../../shared/plan/warnings.ts';
 import { Activity } from '../../console/activity.ts';
-import type { ConsoleSource } from '../../console/snapshot.ts';
 import type { LocalDeployment } from '../../local/deployment.ts';
 import type { LoadedJob } from '../../local/load-job.ts';
 import { LocalJob, type LocalJobOptions } from '../../local/local-job.ts';
@@ -25,7 +24,7 @@ const BUILDS_KEPT = 2;
 const OLD_CODE_GRACE_MS = 2000;
 
 /** One job in a local region, through its reloads. */
-export class DevSession implements ConsoleSource {
+export class DevSession {
   readonly deployment: LocalDeployment;
   readonly activity: Activity;
   readonly #path: string;
@@ -39,6 +38,8 @@ export class DevSession implements ConsoleSource {
   /** The folders that hold each version's bundles. */
   readonly #builds: TemporaryDirectory[] = [];
   #refusal: string | undefined;
+  /** How many reloads are under way or queued. */
+  #reloads = 0;
   /** When each failure was last seen, by its message. */
   readonly #failures = new Map<string, number>();
 
@@ -59,8 +60,9 @@ export class DevSession implements ConsoleSource {
     throw new Error('The job is still starting.');
   }
 
-  get endpoint(): string {
-    return this.#region.config.endpoint;
+  get phase(): 'starting' | 'reloading' | 'running' {
+    if (this.#job === undefined) return 'starting';
+    return this.#reloads > 0 ? 'reloading' : 'running';
   }
 
   get problems(): string[] {
@@ -84,7 +86,8 @@ export class DevSession implements ConsoleSource {
   /** A version that doesn't load, or that would lose state, leaves the one before running. */
   reload(): Promise<void> {
     this.#terminal.note(`Reloading ${this.#path}…`);
-    return this.#queue.run(async () => {
+    this.#reloads += 1;
+    const reloaded = this.#queue.run(async () => {
       if (this.#job === undefined) return;
       try {
         await this.#deploy(await this.#local.load(this.#path));
@@ -94,6 +97,9 @@ export class DevSession implements ConsoleSource {
         this.#refusal = `Not reloaded, so the last version is still running. ${messageOf(error)}`;
         this.#terminal.note(`error: ${this.#refusal}`);
       }
+    });
+    return reloaded.finally(() => {
+      this.#reloads -= 1;
     });
   }
 

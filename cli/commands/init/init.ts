@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { CommandError, reasonOf } from '../../support/errors.ts';
 import { manifest, PACKAGE_ROOT } from '../../support/manifest.ts';
 import type { Terminal } from '../../terminal/terminal.ts';
+import { shellQuoted } from '../../terminal/text.ts';
 import { installSourceOf } from './install-source.ts';
 
 const TEMPLATE = join(PACKAGE_ROOT, 'template');
@@ -67,10 +68,6 @@ function projectFiles(name: string): Map<string, string> {
 function writeNew(path: string, content: string): void {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, content, { flag: 'wx' });
-}
-
-function shellQuoted(path: string): string {
-  return /^[\w./@+-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
 }
 
 /** A new project's package.json. Its packages have the versions that Millrace is tested with. */

@@ -1,71 +1,69 @@
-import { graphlib, layout } from '@dagrejs/dagre';
 import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Graph, GraphBox, Throughput } from '../model.ts';
+import { type Layout, layOut } from './graph-layout.ts';
 
-interface Point {
-  readonly x: number;
-  readonly y: number;
-}
-
-interface Layout {
-  readonly width: number;
-  readonly height: number;
-  readonly boxes: readonly (GraphBox & Point & { readonly width: number; readonly height: number })[];
-  readonly paths: readonly string[];
-}
-
-/** In pixels, for the monospaced font that names are set in. */
-const CHARACTER_WIDTH = 8;
-/** Leaves room for a count, so that boxes stay still as it grows. */
-const MIN_STREAM_CHARACTERS = 14;
+/** A graph that would have to shrink below this is turned to run downwards, if that is narrower. */
+const MIN_COMFORTABLE_SCALE = 0.8;
+/** Below this the names can't be read, so the graph scrolls instead. */
+const MIN_SCALE = 0.55;
 
 export function JobGraph({ graph, totals }: { graph: Graph; totals: Throughput['totals'] }): JSX.Element {
-  const { width, height, boxes, paths } = useMemo(() => layOut(graph), [JSON.stringify(graph)]);
-  const countOf = ({ role, name = '' }: GraphBox): string =>
-    role !== 'stateful' && Object.hasOwn(totals, name) ? ` · ${totals[name]?.toLocaleString('en-US')}` : '';
+  const frame = useRef<HTMLDivElement>(null);
+  const [room, setRoom] = useState(0);
+  useLayoutEffect(() => {
+    const measure = (): void => setRoom(frame.current?.clientWidth ?? 0);
+    measure();
+    addEventListener('resize', measure);
+    return () => removeEventListener('resize', measure);
+  }, []);
+  const [across, down] = useMemo(() => [layOut(graph, 'LR'), layOut(graph, 'TB')] as const, [JSON.stringify(graph)]);
+  const fitsAcross = room >= across.width * MIN_COMFORTABLE_SCALE || across.width <= down.width;
+  const drawing = fitsAcross ? across : down;
   return (
-    <div class="graph">
-      <svg width={width} height={height} role="img" aria-label="The job's inputs, steps and outputs">
-        <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">
-          <path d="M0 0 8 4 0 8z" />
-        </marker>
-        {paths.map((path) => (
-          <path class="edge" d={path} marker-end="url(#arrow)" key={path} />
-        ))}
-        {boxes.map((box) => (
-          <g class={`box ${box.role}`} transform={`translate(${box.x} ${box.y})`} key={box.id}>
-            <rect x={-box.width / 2} y={-box.height / 2} width={box.width} height={box.height} rx="8" />
-            {box.name && (
-              <text class="kind" y="-6">
-                {box.kind + countOf(box)}
-              </text>
-            )}
-            <text y={box.name ? 13 : 4}>{box.name ?? box.kind}</text>
-          </g>
-        ))}
-      </svg>
-    </div>
+    <>
+      <div class="graph" ref={frame}>
+        <Drawing layout={drawing} scale={Math.min(1, Math.max(MIN_SCALE, room / drawing.width))} totals={totals} />
+      </div>
+      {graph.legend && <small>{graph.legend}</small>}
+    </>
   );
 }
 
-function layOut({ nodes, edges }: Graph): Layout {
-  const drawing = new graphlib.Graph().setGraph({ rankdir: 'LR', nodesep: 14, ranksep: 40, marginx: 2, marginy: 2 });
-  for (const { id, kind, name } of nodes) {
-    const characters = name ? Math.max(name.length, MIN_STREAM_CHARACTERS) : kind.length;
-    drawing.setNode(id, { width: characters * CHARACTER_WIDTH + 24, height: name ? 48 : 30 });
-  }
-  for (const [from, to] of edges) drawing.setEdge(from, to, {});
-  layout(drawing);
-  const { width = 0, height = 0 } = drawing.graph();
-  return {
-    width,
-    height,
-    boxes: nodes.map((box) => ({ ...box, ...drawing.node(box.id) })),
-    paths: drawing.edges().map((edge) => pathThrough(drawing.edge(edge).points)),
-  };
+interface DrawingProps {
+  readonly layout: Layout;
+  readonly scale: number;
+  readonly totals: Throughput['totals'];
 }
 
-function pathThrough(points: readonly Point[]): string {
-  return `M${points.map(({ x, y }) => `${x} ${y}`).join(' ')}`;
+function Drawing({ layout: { width, height, boxes, edges }, scale, totals }: DrawingProps): JSX.Element {
+  const countOf = ({ role, name = '' }: GraphBox): string =>
+    role !== 'stateful' && Object.hasOwn(totals, name) ? ` · ${totals[name]?.toLocaleString('en-US')}` : '';
+  return (
+    <svg
+      viewBox={`0 0 ${width} ${height}`}
+      width={Math.floor(width * scale)}
+      role="img"
+      aria-label="The job's inputs, steps and outputs"
+    >
+      <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">
+        <path d="M0 0 8 4 0 8z" />
+      </marker>
+      {edges.map(({ path, isCertain }) => (
+        <path class={isCertain ? 'edge' : 'edge possible'} d={path} marker-end="url(#arrow)" key={path} />
+      ))}
+      {boxes.map((box) => (
+        <g class={`box ${box.role}`} transform={`translate(${box.x} ${box.y})`} key={box.id}>
+          {box.name && box.name !== box.label && <title>{box.name}</title>}
+          <rect x={-box.width / 2} y={-box.height / 2} width={box.width} height={box.height} rx="8" />
+          {box.name && (
+            <text class="kind" y="-6">
+              {box.kind + countOf(box)}
+            </text>
+          )}
+          <text y={box.name ? 13 : 4}>{box.label}</text>
+        </g>
+      ))}
+    </svg>
+  );
 }

@@ -1,31 +1,28 @@
 import type { JSX } from 'preact';
 import type { Snapshot } from '../model.ts';
+import { Table, Words } from './parts.tsx';
 
 export function Groups({ groups, why }: Snapshot): JSX.Element {
   return (
     <>
-      <div class="scrolls">
-        <table>
-          <thead>
-            <tr>
-              {['group', 'lag', 'watermark', 'next to fire'].map((heading) => (
-                <th key={heading}>{heading}</th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {groups.map(({ name, lag, watermark, nextToFire }) => (
-              <tr key={name}>
-                <th scope="row">{name}</th>
-                <td>{lag}</td>
-                <td>{watermark}</td>
-                <td>{nextToFire}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </div>
-      <p class="why">{why.join(' ')}</p>
+      <Table headings={['group', 'lag', 'watermark', 'next to fire', 'last commit']}>
+        {groups.map(({ name, lag, watermark, nextToFire, lastCommit }) => (
+          <tr key={name}>
+            <th scope="row" title={name}>
+              {name}
+            </th>
+            <td>{lag}</td>
+            <td>{watermark}</td>
+            <td class="wraps" title={nextToFire}>
+              <Words text={nextToFire} />
+            </td>
+            <td>{lastCommit}</td>
+          </tr>
+        ))}
+      </Table>
+      <p class="why">
+        <Words text={why.join(' ')} />
+      </p>
     </>
   );
 }

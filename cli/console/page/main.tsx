@@ -1,35 +1,21 @@
-import type { ComponentChildren } from 'preact';
-import { type JSX, render } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { type ComponentChildren, type JSX, render } from 'preact';
+import { useEffect } from 'preact/hooks';
 import type { Snapshot } from '../model.ts';
-import { ask } from './ask.ts';
+import { DeadLetters } from './dead-letters.tsx';
 import { JobGraph } from './graph.tsx';
 import { Groups } from './groups.tsx';
 import { LookUp } from './look-up.tsx';
-import { DeadLetters, Outputs } from './records.tsx';
+import { Outputs } from './outputs.tsx';
+import { Time } from './parts.tsx';
+import { useHealth, useSnapshot } from './polling.ts';
+import { RestorePoints } from './restore-points.tsx';
 import { ThroughputChart } from './throughput.tsx';
-
-const POLL_MS = 1000;
-
-/** The last snapshot stays on show while a new one can't be had. */
-function useSnapshot(): { snapshot?: Snapshot; failure?: string } {
-  const [snapshot, setSnapshot] = useState<Snapshot>();
-  const [failure, setFailure] = useState<string>();
-  useEffect(() => {
-    const poll = async (): Promise<void> => {
-      const reply = await ask<Snapshot>('/api/snapshot');
-      setFailure('error' in reply ? reply.error : undefined);
-      if (!('error' in reply)) setSnapshot(reply);
-      setTimeout(poll, POLL_MS);
-    };
-    void poll();
-  }, []);
-  return { snapshot, failure };
-}
+import { verdictOf } from './verdict.ts';
 
 function Console(): JSX.Element {
-  const { snapshot, failure } = useSnapshot();
-  const problems = failure === undefined ? (snapshot?.problems ?? []) : [failure];
+  const reading = useSnapshot();
+  const { snapshot } = reading;
+  const { badge, tone, problems, isCurrent } = verdictOf(useHealth(), reading);
   useEffect(() => {
     if (snapshot) document.title = `${snapshot.job} · Millrace`;
   }, [snapshot?.job]);
@@ -38,62 +24,92 @@ function Console(): JSX.Element {
       <header>
         <span class="brand">Millrace</span>
         <h1>{snapshot?.job}</h1>
-        {(snapshot || failure) && <Health isConnected={failure === undefined} isWell={problems.length === 0} />}
-        {snapshot && (
-          <span class="endpoint">
-            AWS endpoint <code>{snapshot.endpoint}</code>
-          </span>
+        <span class={`pill ${tone}`} role="status">
+          {badge}
+        </span>
+        {snapshot && !isCurrent && (
+          <small>
+            last read at <Time at={snapshot.at} />
+          </small>
         )}
+        {snapshot && <Place {...snapshot} />}
       </header>
-      <main>
-        {problems.map((problem) => (
-          <p class="problem" role="alert" key={problem}>
+      <main class={isCurrent ? undefined : 'outdated'}>
+        {problems.map((problem, position) => (
+          // A problem's text gives its age, so a key made of the text would announce it anew each second.
+          <p class={problem.includes('\n') ? 'problem report' : 'problem'} role="alert" key={position}>
             {problem}
           </p>
         ))}
-        {snapshot && <Cards {...snapshot} />}
+        {snapshot?.notices.map((notice) => (
+          <p class="notice" key={notice}>
+            {notice}
+          </p>
+        ))}
+        {snapshot && <Cards snapshot={snapshot} isCurrent={isCurrent} />}
       </main>
     </>
   );
 }
 
-function Health({ isConnected, isWell }: { isConnected: boolean; isWell: boolean }): JSX.Element {
-  if (!isConnected) return <span class="pill bad">not connected</span>;
-  return isWell ? <span class="pill good">running</span> : <span class="pill bad">needs attention</span>;
+function Place({ deployedAs, endpoint }: Snapshot): JSX.Element {
+  return (
+    <span class="place">
+      {deployedAs && (
+        <span>
+          deployed as <code>{deployedAs}</code>
+        </span>
+      )}
+      {endpoint && (
+        <span>
+          AWS endpoint <code>{endpoint}</code>
+        </span>
+      )}
+    </span>
+  );
 }
 
-function Cards(snapshot: Snapshot): JSX.Element {
-  const { graph, throughput, deadLetterCount } = snapshot;
-  const kept = `${deadLetterCount} kept${deadLetterCount.endsWith('+') ? ', of which later ones are not shown' : ''}`;
+function Cards({ snapshot, isCurrent }: { snapshot: Snapshot; isCurrent: boolean }): JSX.Element {
+  const { graph, throughput } = snapshot;
   return (
     <>
       <Card title="Graph" span="whole">
-        <JobGraph graph={graph} totals={throughput.totals} />
+        <JobGraph graph={graph} totals={throughput?.totals ?? {}} />
       </Card>
-      <Card title="Groups" note={`watermark ${snapshot.watermark}`} span="wide">
+      <Card title="Groups" note={`watermark ${snapshot.watermark}`} span={throughput ? 'wide' : 'whole'}>
         <Groups {...snapshot} />
       </Card>
-      <Card title="Throughput" note="the last minute">
-        <ThroughputChart seconds={throughput.seconds} />
-      </Card>
-      <Card title="Outputs" note="newest first" span="wide">
+      {throughput && (
+        <Card title="Throughput" note="the last minute" span="narrow">
+          <ThroughputChart seconds={throughput.seconds} />
+        </Card>
+      )}
+      <Card title="Outputs" note="newest first" span="whole">
         <Outputs {...snapshot} />
       </Card>
-      <Card title="State" note="as of the last commit">
-        <LookUp states={snapshot.states} />
+      <Card title="State and open windows" span="major">
+        <LookUp snapshot={snapshot} isCurrent={isCurrent} />
       </Card>
-      <Card title="Dead letters" note={deadLetterCount === '0' ? undefined : kept} span="whole">
+      <Card title="Restore points" span="minor">
+        <RestorePoints {...snapshot} />
+      </Card>
+      <Card title="Dead letters" note={lettersNote(snapshot)} span="whole">
         <DeadLetters {...snapshot} />
       </Card>
     </>
   );
 }
 
+function lettersNote({ deadLetterCount, deadLetters: { length } }: Snapshot): string | undefined {
+  if (length === 0) return undefined;
+  return `${deadLetterCount} kept${deadLetterCount === String(length) ? '' : `, newest ${length} shown`}`;
+}
+
 interface CardProps {
   readonly title: string;
   readonly note?: string;
-  /** A third of the page by default. */
-  readonly span?: 'wide' | 'whole';
+  /** `wide` shares a row with `narrow`, and `major` with `minor`. */
+  readonly span: 'whole' | 'wide' | 'narrow' | 'major' | 'minor';
   readonly children: ComponentChildren;
 }
 

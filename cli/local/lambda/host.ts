@@ -74,6 +74,11 @@ export class LambdaHost implements Functions {
     return this.#sandboxesOf(name).flatMap((sandbox) => sandbox.pid ?? []);
   }
 
+  /** How long a function's oldest call in flight has been running, or 0 if there is none. */
+  busyMs(name: string): number {
+    return Math.max(0, ...this.#sandboxesOf(name).map(({ busyMs }) => busyMs));
+  }
+
   /** Runs a function once, on JSON text. */
   async run(name: string, payload: string): Promise<Outcome> {
     const fn = this.#functions.get(name);

@@ -43,6 +43,7 @@ export class Sandbox {
   readonly #child: ChildProcess;
   readonly #payloads: Writable;
   #usable = true;
+  #invokedAt = 0;
   #settle: ((answer: TimedAnswer) => void) | undefined;
 
   constructor(fn: LocalFunction, options: SandboxOptions) {
@@ -91,7 +92,13 @@ export class Sandbox {
     return this.#settle !== undefined;
   }
 
+  /** How long the call in flight has been running, or 0 if there is none. */
+  get busyMs(): number {
+    return this.busy ? performance.now() - this.#invokedAt : 0;
+  }
+
   invoke(payload: string): Promise<TimedAnswer> {
+    this.#invokedAt = performance.now();
     const { timeoutMs } = this.fn;
     const timer = setTimeout(() => {
       this.#fail('Sandbox.Timedout', `Task timed out after ${(timeoutMs / 1000).toFixed(2)} seconds`);

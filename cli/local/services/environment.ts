@@ -13,6 +13,8 @@ export const LOOPBACK = '127.0.0.1';
 export const LOCAL_NAME = 'local';
 export const DEV_CONSOLE_PORT = 4580;
 export const DEV_AWS_PORT = 4581;
+/** It differs from dev's, so that both can run, and a tab that was left open on one never shows the other's job. */
+export const CONSOLE_PORT = 4582;
 
 export function localConfig(endpoint: string, region = 'us-east-1'): LocalConfig {
   return { endpoint, region, credentials: { accessKeyId: 'local', secretAccessKey: 'local' } };
