@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { scratchFile, scratchFolder } from '../../cli/support/scratch.fixture.ts';
-import { ROOT, readLines, start, toLines } from './command.fixture.ts';
+import { EVENTUALLY, ROOT, readLines, start, toLines } from './command.fixture.ts';
 
 const SOURCES = [
   'cdk',
@@ -92,5 +92,14 @@ describe('npm pack', () => {
     expect(readFileSync(command, 'utf8')).toMatch(/^#!\/usr\/bin\/env node\n/);
     await node(command, 'run', 'job.ts', '--input', `sales=${scratchFile('sales', toLines(sales))}`, '--out', 'out');
     expect(readLines(project, 'out/daily.ndjson')).toEqual([{ key: 'north', value: 5 }]);
+
+    // The page comes built, since the libraries that it is made with are not installed.
+    const dev = start(process.execPath, [command, 'dev', 'job.ts', '--port', '0', '--aws-port', '0'], { cwd: project });
+    await expect.poll(() => dev.printed.stdout + dev.printed.stderr, EVENTUALLY).toContain('Feed it');
+    const [page] = dev.printed.stdout.match(/http:\S+/);
+    expect(await (await fetch(`${page}/main.js`)).text()).toContain('/api/snapshot');
+    expect(shipped.filter((path) => /console\/page(\/|-licenses)/.test(path))).toEqual([
+      'dist/cli/console/page-licenses.txt',
+    ]);
   });
 });
