@@ -1,7 +1,7 @@
 import { MAX_RECORD_BYTES } from '../../shared/ports/streams.ts';
 import type { Chunks } from './bytes.ts';
 
-/** What one record will hold: a line, a JSON value, or an element of an array. */
+/** What one record will hold: a line, a JSON value, an element of an array, or a row of a table. */
 export interface Entry {
   /** The line on which the entry starts, counting from 1. */
   readonly line: number;
@@ -9,10 +9,12 @@ export interface Entry {
   readonly data: Buffer;
   /** The entry's size before any cut. */
   readonly bytes: number;
+  /** Why a row could not be made into JSON. The data is then the row as it was written, and must not be sent. */
+  readonly problem?: string;
 }
 
 export const LINE_FEED = 0x0a;
-const CARRIAGE_RETURN = 0x0d;
+export const CARRIAGE_RETURN = 0x0d;
 
 export function isBlank(byte: number): boolean {
   return byte === 0x20 || byte === 0x09 || byte === CARRIAGE_RETURN || byte === LINE_FEED;

@@ -50,6 +50,8 @@ describe('telling lines from an array', () => {
     ['[1,2][3,4]', ['[1,2]', '[3,4]']],
     ['[INFO] started\n{"a":1}', ['[INFO] started', '{"a":1}']],
     ['oops\n{"a":1}', ['oops', '{"a":1}']],
+    ['oops, again\n{"a":1,"b":2}\n{"a":3,"b":4}', ['oops, again', '{"a":1,"b":2}', '{"a":3,"b":4}']],
+    ['not JSON, sorry\n', ['not JSON, sorry']],
   ])('reads %j', async (content, records) => {
     expect(await recordsIn(content)).toEqual(records);
   });
@@ -90,9 +92,6 @@ describe('joined values', () => {
 
 describe('a file that cannot be used', () => {
   it.each([
-    ['CSV', 'origin,delay\nSFO,5\n'],
-    ['CSV with semicolons', 'origin;delay\nSFO;5,5\n'],
-    ['tab-separated values', 'origin\tdelay\nSFO\t5\n'],
     ['XML or HTML', '<?xml version="1.0"?>\n<flights/>'],
     ['YAML', '---\norigin: SFO\n'],
     ['plain text', 'hello\nworld\n'],
@@ -115,6 +114,10 @@ describe('a file that cannot be used', () => {
     ['its UTF-16 text is damaged', utf16('{"a":1}').subarray(0, -1)],
   ])('fails with "%s"', async (reason, content) => {
     await expect(recordsIn(content)).rejects.toThrow(`data: ${reason}`);
+  });
+
+  it('is answered with --text if it is plain text', async () => {
+    await expect(recordsIn('hello\nworld\n')).rejects.toThrow(/decode function.* --text/);
   });
 
   it('is named with the reason if it is missing, or a folder', async () => {

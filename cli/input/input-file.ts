@@ -5,8 +5,10 @@ import { readsJson } from '../../shared/ingest/forms/decode.ts';
 import { CommandError, reasonOf } from '../support/errors.ts';
 import { readArray } from './array.ts';
 import { type Chunks, unwrap } from './bytes.ts';
+import { headerProblemOf, titleWarningOf } from './csv/header.ts';
+import { readRows } from './csv/read-rows.ts';
 import { type Entry, readLines } from './entry.ts';
-import { type Format, jsonFormatOf, lineFormatOf } from './format.ts';
+import { type Format, jsonFormatOf, lineFormatOf, TEXT_ADVICE } from './format.ts';
 import { readValues } from './values.ts';
 
 export const STANDARD_INPUT = '-';
@@ -33,6 +35,8 @@ export interface InputFile extends FileDescription {
   /** The start of its text. */
   readonly head: Buffer;
   readonly entries: AsyncIterable<Entry>;
+  /** What the user should know of how it is read. */
+  readonly warning?: string;
 }
 
 /** Reads only the start of the file, so that a wrong one is refused before anything is run. */
@@ -54,17 +58,28 @@ export async function openChunks(input: InputDefinition, file: FileDescription, 
     throw unreadable(name, cause);
   });
 
-  const format = await (input.decode ? lineFormatOf(head) : jsonFormatOf(head));
+  const format = await (input.decode ? lineFormatOf(head) : jsonFormatOf(head, name));
   if (format.kind === 'refused') {
-    const wanted = input.decode ? 'lines of text' : 'JSON Lines or a JSON array';
-    throw new CommandError(`${name} looks like ${format.what}, but input "${input.name}" takes ${wanted}. Convert it.`);
+    const wanted = input.decode ? 'lines of text' : 'JSON, CSV or TSV';
+    const { what, advice = 'Convert it.' } = format;
+    throw new CommandError(`${name} looks like ${what}, but input "${input.name}" takes ${wanted}. ${advice}`);
   }
-  return { ...file, input, head, entries: explaining(name, readEntries(input, format, chunks)) };
+  const problem = format.kind === 'table' ? headerProblemOf(format.layout) : undefined;
+  if (problem !== undefined) throw new CommandError(`Cannot read ${name} as a table: ${problem}`);
+  const entries = explaining(name, readEntries(input, format, chunks));
+  return { ...file, input, head, entries, warning: warningOf(format) };
 }
 
-function readEntries(input: InputDefinition, { kind }: Format, chunks: Chunks): AsyncIterable<Entry> {
-  if (kind === 'array') return readArray(chunks);
-  return readsJson(input) ? readValues(chunks, kind === 'lines') : readLines(chunks);
+function readEntries(input: InputDefinition, format: Format, chunks: Chunks): AsyncIterable<Entry> {
+  if (format.kind === 'array') return readArray(chunks);
+  if (format.kind === 'table') return readRows(chunks, format.layout);
+  if (format.kind === 'lone-text' || !readsJson(input)) return readLines(chunks);
+  return readValues(chunks, format.kind === 'lines');
+}
+
+function warningOf(format: Format): string | undefined {
+  if (format.kind === 'lone-text') return `it is one line that is not JSON. ${TEXT_ADVICE}`;
+  return format.kind === 'table' ? titleWarningOf(format.layout) : undefined;
 }
 
 async function* explaining(name: string, entries: AsyncIterable<Entry>): AsyncGenerator<Entry> {

@@ -16,6 +16,9 @@ export interface UnsentLetter {
   readonly message: string;
   readonly file: string;
   readonly line: number;
+  /** A row of a table that could not be read, as it was written: as text, or in base64 if it is not UTF-8. */
+  readonly text?: string;
+  readonly base64?: string;
 }
 
 /** Gives an entry's partition key. If it throws a `BadValueError`, the entry is not sent. */
@@ -42,6 +45,7 @@ export class RecordMaker {
   constructor(file: InputFile, options: RecordMakerOptions) {
     this.#file = file;
     this.#options = options;
+    if (file.warning !== undefined) options.warn(`${file.name}: ${file.warning}`);
   }
 
   /** Undefined if the entry must be left out. */
@@ -50,11 +54,12 @@ export class RecordMaker {
     this.entries += 1;
     let partitionKey: string;
     try {
+      if (entry.problem !== undefined) throw new BadValueError('decode', entry.problem);
       partitionKey = await this.#keyThatFits(entry);
     } catch (error) {
       if (!(error instanceof BadValueError)) throw error;
       const { reason, message } = error;
-      this.#options.onUnsent({ input: input.name, reason, message, file: name, line: entry.line });
+      this.#options.onUnsent({ input: input.name, reason, message, file: name, line: entry.line, ...badRowOf(entry) });
       this.#report(entry, message);
       return undefined;
     }
@@ -83,6 +88,11 @@ export class RecordMaker {
     if (bytes + Buffer.byteLength(key) <= maxBytes) return key;
     throw new TooLargeError(`${grouped(bytes)} bytes and a key don't fit in a Kinesis record of ${grouped(maxBytes)}.`);
   }
+}
+
+function badRowOf({ data, problem }: Entry): Pick<UnsentLetter, 'text' | 'base64'> {
+  if (problem === undefined) return {};
+  return isUtf8(data) ? { text: data.toString() } : { base64: data.toString('base64') };
 }
 
 /** Drops a byte-order mark, as the job's decoder does. Files that were joined have one at each seam. */

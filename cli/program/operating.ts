@@ -65,7 +65,7 @@ function addSend(program: Command, terminal: Terminal, signal: AbortSignal): voi
   operatorCommand(program, 'send')
     .summary("put files into a job's inputs")
     .description(
-      "Puts each line or element of the files into an input's stream, as one record. " +
+      "Puts each line, element or row of the files into an input's stream, as one record. " +
         'Where the input has a key function, a file goes to one shard by default, so that it keeps its order. ' +
         'History, which is a folder, S3, or any file for a bounded input, is packed, and a second run sends only the rest.',
     )

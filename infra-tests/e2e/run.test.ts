@@ -81,7 +81,7 @@ describe('bad input to the command', () => {
   const FILES = {
     'good.ndjson': '{}\n',
     'echoes.ndjson': '{}\n',
-    'table.csv': 'say,at\nhello,1\n',
+    'table.csv': 'say,say\nhello,1\n',
     'syntax.ts': '\nconst job = ;',
     'import.ts': "import 'not-installed';",
     'mistake.ts': `${DEFINE}export default defineJob('a', { partitions: 0 });`,
@@ -91,7 +91,7 @@ describe('bad input to the command', () => {
 
   it.each([
     ['a missing file', run(ECHO, 'messages=none.json'), 1, /Cannot read none\.json: no such file/],
-    ['a CSV file', run(ECHO, 'messages=table.csv'), 1, /table\.csv looks like CSV/],
+    ['a bad CSV header', run(ECHO, 'messages=table.csv'), 1, /table\.csv as a table: .* two columns "say"/],
     ['an unknown input', run(ECHO, 'massages=good.ndjson'), 2, /no input "massages"\. Use one of: messages/],
     ['results over an input', run(ECHO, 'messages=echoes.ndjson', '.'), 2, /would overwrite the input/],
     ['a module with a syntax error', run('syntax.ts', 'a=good.ndjson'), 1, /syntax\.ts:2:13: Unexpected ";"/],

@@ -391,9 +391,9 @@ describe('packs', () => {
 describe('a folder', () => {
   it('stops at a bad file, and goes on from there once that is mended', async () => {
     const site = new Site();
-    const files = { a: toLines(FIRST), b: 'id,key\n1,2\n', c: toLines(SECOND.slice(5)) };
+    const files = { a: toLines(FIRST), b: '<orders/>\n', c: toLines(SECOND.slice(5)) };
     const folder = folderOf(files);
-    await expect(site.send({ input: { history: folder } })).rejects.toThrow(`${join(folder, 'b')} looks like CSV`);
+    await expect(site.send({ input: { history: folder } })).rejects.toThrow(`${join(folder, 'b')} looks like XML`);
     expectEachOnceInOrder(site, FIRST);
     scratchFile('b', toLines(SECOND.slice(0, 5)), folder);
 
