@@ -51,8 +51,8 @@ export function diagnose({ control, status, delivery, hostProblems }: Findings):
     problems,
     notices: [...explainRollback(control), ...explainRewind(control), ...explainUnchecked(delivery)],
     why: [
-      ...explainNextToFire(status, control.deployment.plan),
       ...(isCutOff(delivery) ? ['The watermark waits for records to reach the job.'] : explainWatermark(status)),
+      ...explainNextToFire(status, control.deployment.plan),
     ],
   };
 }

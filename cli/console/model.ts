@@ -28,7 +28,7 @@ export interface Snapshot {
   /** Absent for a deployed job, whose records the console would have to read in order to count them. */
   readonly throughput?: Throughput;
   readonly watermark: string;
-  /** What waits for the watermark, and what holds it back. */
+  /** What holds the watermark back, and what waits for it. */
   readonly why: readonly string[];
   readonly groups: readonly Readonly<Record<'name' | 'lag' | 'watermark' | 'nextToFire' | 'lastCommit', string>>[];
   readonly outputTabs: readonly OutputTab[];

@@ -92,10 +92,17 @@ describe('millrace console', () => {
     expect(errors).toEqual([]);
   });
 
-  it('says why AWS cannot be read, and then carries on with what a deploy has changed', async () => {
+  it('says why AWS cannot be read, and then follows the job through a deploy and a destroy', async () => {
     const { aws, url, send, deploy, deployment } = await deployWithConsole();
-    aws.fault = () => awsRefusal('ExpiredTokenException', 'The security token included in the request is expired');
+    let refuse;
+    const refusal = new Promise((resolve) => {
+      refuse = resolve;
+    });
+    aws.fault = () => refusal;
     const { card, badge, alerts, rowsOf, shoot } = await open(url);
+    await badge().toBe('waiting for AWS');
+
+    refuse(awsRefusal('ExpiredTokenException', 'The security token included in the request is expired'));
     await alerts().toMatch(/^Your AWS credentials have expired.*token included in the request is expired.*Sign in/);
     await badge().toBe('cannot read the job');
 
@@ -113,5 +120,9 @@ describe('millrace console', () => {
     await rowsOf('Restore points').toEqual([point, point]);
     expect(await card('Restore points').textContent()).toContain('millrace rewind --name test');
     await shoot('restore-points');
+
+    deployment.destroy();
+    await badge().toBe('destroyed');
+    await alerts().toContain('its stack has been destroyed');
   });
 });

@@ -5,7 +5,7 @@ export const WINDOW = 'usage-per-meter-and-minute-for-the-monthly-invoices';
 export const USAGE = 'usage-per-meter-and-minute-as-sent-to-the-billing-system';
 export const TOTAL = 'units-that-each-meter-has-used-since-it-was-first-installed';
 
-export const NOON = Date.UTC(2025, 3, 3, 12);
+const NOON = Date.UTC(2025, 3, 3, 12);
 
 export function reading(second, fields = {}) {
   return { at: NOON + second * 1000, ...fields };

@@ -11,7 +11,7 @@ export function RestorePoints({ restorePoints, restoreAdvice }: Snapshot): JSX.E
           <tr key={time}>
             <td>{time}</td>
             <td>{age}</td>
-            <td>{made}</td>
+            <td class="wraps">{made}</td>
           </tr>
         ))}
       </Table>
