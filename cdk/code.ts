@@ -14,9 +14,17 @@ const MAX_ERRORS_SHOWN = 5;
 export class RoleCode extends AssetCode {
   readonly #failures: readonly DefinitionError[];
 
-  constructor(role: Role, { owner, entry, plan, handler, restoreFrom }: Settings) {
+  constructor(role: Role, { owner, entry, plan, handler, restoreFrom, destinations }: Settings) {
+    const kinds = Object.values(destinations).map(({ address }) => address.kind);
     // A bundle depends only on the kind of place, and the rest of the URL may be known only at deploy.
-    const request = { role, entry, plan, options: handler.bundling, restoreFrom: restoreFrom && 's3://' };
+    const request = {
+      role,
+      entry,
+      plan,
+      options: handler.bundling,
+      restoreFrom: restoreFrom && 's3://',
+      destinations: kinds,
+    };
     const failures: DefinitionError[] = [];
     const tryBundle = (outDir: string): boolean => {
       try {

@@ -1,7 +1,13 @@
 import { Duration, Validations } from 'aws-cdk-lib';
 import { Connections, type ISecurityGroup, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
 import { Role as IamRole, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
-import { Architecture, type FunctionOptions, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
+import {
+  Architecture,
+  type CfnFunction,
+  type FunctionOptions,
+  Function as LambdaFunction,
+  Runtime,
+} from 'aws-cdk-lib/aws-lambda';
 import { LogGroup } from 'aws-cdk-lib/aws-logs';
 import { Construct, type IDependable } from 'constructs';
 import { BUNDLE_HANDLER } from '../shared/deploy/bundle.ts';
@@ -12,6 +18,7 @@ import {
   functionSpecs,
   groupFunctionPrefix,
   type Role,
+  runsModule,
 } from '../shared/deploy/wiring.ts';
 import { RoleCode } from './code.ts';
 import { checkEnvironmentFits } from './limits.ts';
@@ -100,6 +107,10 @@ export class RoleFunctions extends Construct {
         logGroup,
       });
     });
+    // The CDK's own option would put X-Ray's wildcard among the user's grants, where acknowledging it would hide theirs.
+    for (const { node } of settings.tracing && runsModule(role) ? this.all : []) {
+      (node.defaultChild as CfnFunction).tracingConfig = { mode: settings.tracing };
+    }
     this.byDestination = new Map(
       specs.flatMap(({ destination }, at) => (destination ? [[destination, this.all[at] as LambdaFunction]] : [])),
     );

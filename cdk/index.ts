@@ -1,5 +1,6 @@
 export type { BundlingOptions } from '../shared/deploy/bundle.ts';
 export type { JobAlarms } from './alarms.ts';
+export { type BucketDestinationOptions, Destination } from './destination.ts';
 export type {
   AlarmThresholds,
   HandlerProps,

@@ -23,6 +23,7 @@ import {
   WRITE_STREAM,
   WRITE_TABLE,
 } from './access.ts';
+import type { BoundDestination } from './destination.ts';
 import type { JobResources } from './functions.ts';
 import type { RegionSettings } from './regions.ts';
 import type { JobTables } from './tables.ts';
@@ -55,7 +56,10 @@ export function grantRoles(job: JobResources): void {
   grantOn(group, WRITE_TABLE, [tables.changelog]);
   grantOn(group, READ_STREAM, inputs);
   grantOn(group, WRITE_STREAM, [...streams.outputs, ...shuffles]);
+  for (const [output, destination] of Object.entries(settings.destinations))
+    grantDestination(group, output, destination);
   if (functions.group.connections) grantNetwork(group);
+  if (settings.tracing) for (const role of new Set([router, group])) grantTracing(role);
 
   const materializer = functions.materializer.iamRole;
   grantReadTables(materializer, tables);
@@ -84,6 +88,25 @@ export function grantRoles(job: JobResources): void {
 
 export function grantReadTables(grantee: IGrantable, tables: JobTables): void {
   grantOn(grantee, READ_TABLE, Object.values(tables));
+}
+
+/**
+ * The functions wait for their role's policies, and CloudFormation deletes one only when the deploy is over. So with a
+ * policy for each, a destination can be written from before any function knows it, until after the last has left it.
+ */
+function grantDestination(role: Role, output: string, destination: BoundDestination): void {
+  const { actions, arn, address, encryptionKey, keyActions = [] } = destination;
+  const statements = [new PolicyStatement({ actions: [...actions], resources: [arn] })];
+  const policy = new Policy(role, `${output}-${address.kind}-policy`, { roles: [role], statements });
+  encryptionKey?.grant(role, ...keyActions);
+  if (address.kind === 'bucket') acknowledgeWildcard(policy, "The wildcard matches only the output's objects.");
+}
+
+function grantTracing(role: Role): void {
+  const actions = ['xray:PutTelemetryRecords', 'xray:PutTraceSegments'];
+  const statements = [new PolicyStatement({ actions, resources: ['*'] })];
+  const policy = new Policy(role, 'TracingPolicy', { roles: [role], statements });
+  acknowledgeWildcard(policy, "X-Ray's actions take no resource.");
 }
 
 /**

@@ -4,11 +4,12 @@ import type { ISecurityGroup, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2'
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import type { IStream } from 'aws-cdk-lib/aws-kinesis';
 import type { IKey } from 'aws-cdk-lib/aws-kms';
-import type { ILayerVersion } from 'aws-cdk-lib/aws-lambda';
+import type { ILayerVersion, Tracing } from 'aws-cdk-lib/aws-lambda';
 import type { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Job } from '../shared/api/job.ts';
 import type { BundlingOptions } from '../shared/deploy/bundle.ts';
 import type { Duration } from '../shared/graph/duration.ts';
+import type { Destination } from './destination.ts';
 
 /** Props of `StreamJob`. */
 export interface StreamJobProps {
@@ -24,6 +25,13 @@ export interface StreamJobProps {
    * @default - a stream that is not given is created, and encrypted
    */
   readonly streams?: Readonly<Record<string, IStream>>;
+
+  /**
+   * Sends outputs to tables, queues, buckets or event buses, by the output's name. Such an output gets no stream.
+   *
+   * @default - each output goes to a Kinesis stream
+   */
+  readonly destinations?: Readonly<Record<string, Destination>>;
 
   /**
    * Provisions the created streams with this many shards: one number for all, or a number by the name of an input,
@@ -196,7 +204,14 @@ export interface HandlerProps {
   readonly layers?: readonly ILayerVersion[];
 
   /**
-   * The groups' VPC. Its subnets must reach DynamoDB and Kinesis, through NAT or endpoints.
+   * Traces the groups and the router with X-Ray, and lets them send segments. `true` is `Tracing.ACTIVE`.
+   *
+   * @default false
+   */
+  readonly tracing?: boolean | Tracing;
+
+  /**
+   * The groups' VPC. Its subnets must reach DynamoDB, Kinesis and any destination, through NAT or endpoints.
    *
    * @default - no VPC
    */

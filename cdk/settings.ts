@@ -1,17 +1,18 @@
-import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { type Duration as CdkDuration, RemovalPolicy, Token } from 'aws-cdk-lib';
 import type { IAlarmAction } from 'aws-cdk-lib/aws-cloudwatch';
+import { Tracing } from 'aws-cdk-lib/aws-lambda';
 import { RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import { entryPath } from '../shared/deploy/entry.ts';
 import { clientVariable } from '../shared/deploy/environment.ts';
 import { DEFAULT_FLUSH_EVERY_MS, SCHEDULE_MS } from '../shared/deploy/wiring.ts';
 import { DefinitionError, show } from '../shared/errors/errors.ts';
-import { checkFlag, checkOptions } from '../shared/graph/checks.ts';
+import { checkChoice, checkFlag, checkOptions } from '../shared/graph/checks.ts';
 import type { Duration } from '../shared/graph/duration.ts';
 import { graphOf, type JobGraph } from '../shared/graph/graph.ts';
 import { makePlan } from '../shared/plan/make-plan.ts';
 import type { Plan } from '../shared/plan/plan.ts';
+import { type DestinationSettings, destinationSettings } from './destination-settings.ts';
 import { millisecondsOf } from './durations.ts';
 import { type GoingBackSettings, goingBackSettings } from './going-back.ts';
 import { type InputSettings, inputSettings } from './inputs.ts';
@@ -32,6 +33,9 @@ export interface Settings extends Pick<StreamJobProps, 'encryptionKey'>, GoingBa
   readonly entry: string;
   readonly handler: HandlerProps;
   readonly inputs: readonly InputSettings[];
+  readonly destinations: DestinationSettings;
+  /** Undefined if the functions are not traced. */
+  readonly tracing: Tracing | undefined;
   readonly regions: RegionSettings | undefined;
   readonly shards: ShardCounts;
   readonly batchWindowSeconds: number;
@@ -49,6 +53,7 @@ const PROPS: readonly (keyof StreamJobProps)[] = [
   'job',
   'entry',
   'streams',
+  'destinations',
   'shards',
   'name',
   'handler',
@@ -74,6 +79,7 @@ const HANDLER_PROPS: readonly (keyof HandlerProps)[] = [
   'routerMemorySize',
   'bundling',
   'layers',
+  'tracing',
   'vpc',
   'vpcSubnets',
   'securityGroups',
@@ -89,16 +95,19 @@ export function settingsOf(scope: Construct, props: StreamJobProps): Settings {
   const graph = graphOf(props.job);
   const plan = makePlan(graph);
   checkPlanFits(plan, owner);
+  const destinations = destinationSettings(scope, props, plan, owner);
   return {
     owner,
     graph,
     plan,
     name: deploymentName(scope, props.name, owner),
-    entry: entryPath(props.entry, owner),
+    entry: entryPath(props.entry, owner, 'cdk runs'),
     handler: checkHandler(props.handler ?? {}, `${owner}: handler`),
     inputs: inputSettings(plan, props.inputs ?? {}, owner),
+    destinations,
+    tracing: tracingMode(props.handler?.tracing ?? false, `${owner}: handler.tracing`),
     regions: regionSettings(scope, props, owner),
-    shards: shardCounts(props, plan, owner),
+    shards: shardCounts({ ...props, destinations }, plan, owner),
     ...goingBackSettings(props, plan, owner),
     batchWindowSeconds: batchWindowSeconds(props.batchWindow ?? '0s', `${owner}: batchWindow`),
     flushEveryMs: flushEveryMs(props.flushEvery ?? `${DEFAULT_FLUSH_EVERY_MS}ms`, `${owner}: flushEvery`),
@@ -111,17 +120,6 @@ export function settingsOf(scope: Construct, props: StreamJobProps): Settings {
     thresholds: thresholdsOf(props.alarmThresholds ?? {}, `${owner}: alarmThresholds`),
     dashboard: checkFlag(props.dashboard, `${owner}: dashboard`),
   };
-}
-
-function entryPath(entry: unknown, owner: string): string {
-  if (typeof entry !== 'string') {
-    throw new DefinitionError(`${owner}: entry is ${show(entry)}. Give the path of the module that exports the job.`);
-  }
-  const path = resolve(entry);
-  if (statSync(path, { throwIfNoEntry: false })?.isFile()) return path;
-  throw new DefinitionError(
-    `${owner}: entry ${path} is not a file. Give the handler module's path, absolute or from where cdk runs.`,
-  );
 }
 
 function checkHandler(handler: HandlerProps, what: string): HandlerProps {
@@ -139,6 +137,12 @@ function checkHandler(handler: HandlerProps, what: string): HandlerProps {
     throw new DefinitionError(`${what}.environment sets ${reserved}, but MILLRACE_ names wire the job. Rename it.`);
   }
   return handler;
+}
+
+function tracingMode(tracing: boolean | Tracing, what: string): Tracing | undefined {
+  checkChoice(tracing, [true, false, ...Object.values(Tracing)], what);
+  if (tracing === false || tracing === Tracing.DISABLED) return undefined;
+  return tracing === true ? Tracing.ACTIVE : tracing;
 }
 
 function checkActions(actions: readonly IAlarmAction[], what: string): readonly IAlarmAction[] {

@@ -7,7 +7,9 @@ import type { StreamJobProps } from './props.ts';
 /** The shards of each provisioned stream, by the name of its input, output or `keyBy`. Any other is on demand. */
 export type ShardCounts = ReadonlyMap<string, number>;
 
-export function shardCounts(props: StreamJobProps, plan: Plan, owner: string): ShardCounts {
+type StreamProps = Pick<StreamJobProps, 'shards' | 'streams' | 'regions'> & { readonly destinations: object };
+
+export function shardCounts(props: StreamProps, plan: Plan, owner: string): ShardCounts {
   const { shards } = props;
   if (shards === undefined) return new Map();
   const created = namesWithCreatedStreams(props, plan);
@@ -26,6 +28,9 @@ export function shardCounts(props: StreamJobProps, plan: Plan, owner: string): S
   }
   const given = Object.entries(shards).filter(([, count]) => count !== undefined);
   for (const [name, count] of given) {
+    if (Object.hasOwn(props.destinations, name)) {
+      throw new DefinitionError(`${owner}: shards has "${name}", which has a destination and so no stream. Remove it.`);
+    }
     checkName(name, created, plan, owner);
     checkCount(count, `${owner}: shards.${name}`);
   }
@@ -33,10 +38,10 @@ export function shardCounts(props: StreamJobProps, plan: Plan, owner: string): S
 }
 
 /** With regions, an input has a merged stream that is created even if its own is given. */
-function namesWithCreatedStreams({ streams, regions }: StreamJobProps, plan: Plan): string[] {
+function namesWithCreatedStreams({ streams, destinations, regions }: StreamProps, plan: Plan): string[] {
   const given = new Map(Object.entries(streams ?? {}));
   const merged = regions ? plan.inputs.filter(({ kind }) => kind === 'stream').map(({ name }) => name) : [];
-  return streamNames(plan).filter((name) => given.get(name) === undefined || merged.includes(name));
+  return streamNames(plan, destinations).filter((name) => given.get(name) === undefined || merged.includes(name));
 }
 
 function isPlainRecord(value: unknown): boolean {

@@ -28,7 +28,10 @@ const readers = new WeakMap<StateReader, Map<string, string>>();
 export class StreamJob extends Construct implements IGrantable, IConnectable {
   /** The deployment's name, which prefixes its tables and functions. */
   readonly name: string;
-  /** The stream of each input, output and `keyBy`, given or created. With regions, producers still write to these. */
+  /**
+   * The stream of each input and `keyBy`, and of each output that has no destination, given or created. With regions,
+   * producers still write to these.
+   */
   readonly streams: Readonly<Record<string, IStream>>;
   /** The job's alarms, each of which has an entry in the runbook. */
   readonly alarms: JobAlarms;
@@ -48,7 +51,14 @@ export class StreamJob extends Construct implements IGrantable, IConnectable {
 
     const streams = new JobStreams(this, 'Streams', settings, props.streams ?? {});
     const tables = createTables(this, settings);
-    const wired: Deployment = { name, plan, ...streams.wiring(), flushEveryMs, restorePoints };
+    const wired: Deployment = {
+      name,
+      plan,
+      ...streams.wiring(),
+      ...addressesOf(settings),
+      flushEveryMs,
+      restorePoints,
+    };
     const deployment = mayColocate(settings, streams) ? colocated(wired) : wired;
     const functions = createFunctions(this, settings, deployment);
     const job = { settings, functions, tables, streams };
@@ -105,6 +115,11 @@ export class StreamJob extends Construct implements IGrantable, IConnectable {
     grantReadTables(reader, this.#tables);
     reader.addEnvironment(clientVariable(plan.job), this.name);
   }
+}
+
+function addressesOf({ destinations }: Settings): Pick<Deployment, 'destinations'> {
+  const addresses = Object.entries(destinations).map(([output, { address }]) => [output, address] as const);
+  return addresses.length > 0 ? { destinations: Object.fromEntries(addresses) } : {};
 }
 
 /**

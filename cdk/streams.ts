@@ -8,9 +8,15 @@ import {
   type StreamProps,
 } from 'aws-cdk-lib/aws-kinesis';
 import { Construct } from 'constructs';
-import { DEFAULT_TICKER_RECORDS, type Deployment, mergedStreamName, streamNames } from '../shared/deploy/wiring.ts';
+import {
+  DEFAULT_TICKER_RECORDS,
+  type Deployment,
+  mergedStreamName,
+  streamNames,
+  streamOutputs,
+} from '../shared/deploy/wiring.ts';
 import { DefinitionError, show } from '../shared/errors/errors.ts';
-import type { PlannedInput, PlannedOutput } from '../shared/plan/plan.ts';
+import type { PlannedInput } from '../shared/plan/plan.ts';
 import type { InputSettings } from './inputs.ts';
 import type { Settings } from './settings.ts';
 
@@ -58,14 +64,15 @@ export class JobStreams extends Construct {
   constructor(scope: Construct, id: string, settings: Settings, given: Readonly<Record<string, IStream>>) {
     super(scope, id);
     this.#settings = settings;
-    const { plan, regions } = settings;
+    const { plan, destinations, regions } = settings;
     const existing = new Map(Object.entries(given));
     for (const [name, stream] of existing) this.#checkGiven(name, stream);
-    this.byName = Object.fromEntries(streamNames(plan).map((name) => [name, existing.get(name) ?? this.#create(name)]));
+    const names = streamNames(plan, destinations);
+    this.byName = Object.fromEntries(names.map((name) => [name, existing.get(name) ?? this.#create(name)]));
 
     this.inputs = namesOfKind(plan.inputs, 'stream').map((name) => this.#named(name));
     this.shuffles = new Map(namesOfKind(plan.inputs, 'shuffle').map((name) => [name, this.#named(name)]));
-    this.outputs = namesOfKind(plan.outputs, 'stream').map((name) => this.#named(name));
+    this.outputs = streamOutputs(plan, destinations).map((name) => this.#named(name));
     this.#checkSharing();
 
     const mergedInputs = regions ? namesOfKind(plan.inputs, 'stream') : [];
@@ -189,7 +196,7 @@ export class JobStreams extends Construct {
     const sharerOf = (name: string, among: readonly string[]): string | undefined =>
       among.find((other) => other !== name && identityOf(this.#named(other)) === identityOf(this.#named(name)));
     for (const name of this.shuffles.keys()) {
-      const other = sharerOf(name, streamNames(plan));
+      const other = sharerOf(name, Object.keys(this.byName));
       if (other === undefined) continue;
       throw new DefinitionError(
         `${owner}: keyBy "${name}" shares its stream with "${other}", but a shuffle has a format of its own. ` +
@@ -258,7 +265,7 @@ function ifResolved(value: number | undefined): number | undefined {
   return Token.isUnresolved(value) ? undefined : value;
 }
 
-function namesOfKind(planned: readonly (PlannedInput | PlannedOutput)[], wanted: 'stream' | 'shuffle'): string[] {
+function namesOfKind(planned: readonly PlannedInput[], wanted: 'stream' | 'shuffle'): string[] {
   return planned.filter(({ kind }) => kind === wanted).map(({ name }) => name);
 }
 

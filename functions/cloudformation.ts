@@ -71,7 +71,8 @@ export class CustomResource {
     this.#options = options;
   }
 
-  async handle(event: CustomResourceEvent, deadline: Deadline): Promise<void> {
+  /** CloudFormation ignores the result. It is for a test that stands in where an emulator skips custom resources. */
+  async handle(event: CustomResourceEvent, deadline: Deadline): Promise<Outcome> {
     const outcome = await (event.RequestType === 'Delete' ? this.#remove(event) : this.#apply(event, deadline));
     const body = fitted({
       ...outcome,
@@ -82,6 +83,7 @@ export class CustomResource {
       LogicalResourceId: event.LogicalResourceId,
     });
     await this.#answer(event.ResponseURL, body);
+    return outcome;
   }
 
   async #apply(event: CustomResourceEvent, deadline: Deadline): Promise<Outcome> {

@@ -1,21 +1,18 @@
 import middy from '@middy/core';
+import type { Context } from 'aws-lambda';
 import { dynamoTables } from '../shared/adapters/aws/dynamodb.ts';
 import { powertools } from '../shared/adapters/aws/telemetry.ts';
 import { systemClock, systemRandom } from '../shared/adapters/system.ts';
 import { lambdaWatchdog } from '../shared/adapters/watchdog.ts';
 import { requiredVariable } from '../shared/deploy/environment.ts';
 import { describeError, errorText } from '../shared/errors/describe-error.ts';
-import type { Deadline } from '../shared/ports/functions.ts';
+import type { Deadline, LambdaContext } from '../shared/ports/functions.ts';
 import type { Ports } from '../shared/ports/index.ts';
 import { INVOCATION_FAILED } from '../shared/ports/telemetry.ts';
 
-interface LambdaContext {
-  readonly awsRequestId: string;
-  readonly functionName: string;
-  getRemainingTimeInMillis(): number;
-}
-
 export type LambdaHandler<Event> = (event: Event, context: LambdaContext) => Promise<unknown>;
+
+type Role<Event> = (event: Event, deadline: Deadline, context: LambdaContext) => Promise<unknown>;
 
 export const deploymentName = requiredVariable(process.env, 'MILLRACE_NAME');
 
@@ -35,13 +32,15 @@ export function basePorts(): Omit<Ports, 'streams' | 'functions'> {
 }
 
 /** Roles watch the deadline themselves, so middy's early time-out, which would abandon one in mid-step, is off. */
-export function lambda<Event>(role: (event: Event, deadline: Deadline) => Promise<unknown>): LambdaHandler<Event> {
-  const handler = middy<Event>({ timeoutEarlyInMillis: 0 })
+export function lambda<Event>(role: Role<Event>): LambdaHandler<Event> {
+  const handler = middy<Event, unknown, Error, Context & LambdaContext>({ timeoutEarlyInMillis: 0 })
     .before(({ context }) =>
       telemetry.mark({ function_name: context.functionName, function_request_id: context.awsRequestId }),
     )
     .use({ after: telemetry.publish, onError: telemetry.publish })
-    .handler((event, context) => role(event, { remainingMs: () => context.getRemainingTimeInMillis() }).catch(fail));
+    .handler((event, context) =>
+      role(event, { remainingMs: () => context.getRemainingTimeInMillis() }, context).catch(fail),
+    );
   return handler as unknown as LambdaHandler<Event>;
 }
 

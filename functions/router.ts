@@ -15,5 +15,5 @@ export function createHandler(
 ): LambdaHandler<RouterEvent> {
   const ports = { ...basePorts(), streams: kinesisStreams(), functions: lambdaFunctions() };
   const router = new Router(graphOf(job), deploymentFrom(process.env, plan), ports, buildId, createGroup);
-  return lambda((event, deadline) => router.handle(event, deadline));
+  return lambda((event, deadline, context) => router.handle(event, deadline, context));
 }

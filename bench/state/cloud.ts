@@ -17,7 +17,7 @@ import type { Shard, StreamRecord, Streams } from '../../shared/ports/streams.ts
 import { Coordinator } from '../../shared/roles/coordinator.ts';
 import { Materializer } from '../../shared/roles/materializer.ts';
 import { Router } from '../../shared/roles/router.ts';
-import { deadlineIn } from './deadline.ts';
+import { CONTEXT, deadlineIn } from './deadline.ts';
 import type { Reading } from './gauge.ts';
 import { JOBS } from './jobs.ts';
 import type { Remote } from './remote.ts';
@@ -93,7 +93,7 @@ export class Cloud {
   async #deliverFrom(waiting: StreamRecord[]): Promise<void> {
     const event = kinesisEvent('in', SHARD.id, waiting);
     // A mapping retries a router that runs out of time, which comes to the same as giving it no deadline.
-    await this.#router.handle(event, deadlineIn(Number.POSITIVE_INFINITY));
+    await this.#router.handle(event, deadlineIn(Number.POSITIVE_INFINITY), CONTEXT);
     waiting.splice(0, event.Records.length);
   }
 

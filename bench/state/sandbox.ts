@@ -12,7 +12,7 @@ import type { GroupReply } from '../../shared/protocol/calls.ts';
 import { Coordinator } from '../../shared/roles/coordinator.ts';
 import { Group } from '../../shared/roles/group.ts';
 import { writeSnapshot } from '../../shared/snapshot/write-snapshot.ts';
-import { deadlineIn } from './deadline.ts';
+import { CONTEXT, deadlineIn } from './deadline.ts';
 import { Gauge, type Reading } from './gauge.ts';
 import { JOBS, type JobName } from './jobs.ts';
 import { type Channel, Remote } from './remote.ts';
@@ -88,7 +88,7 @@ parent.serve('sandbox', {
     gauge.stop();
     gauge = new Gauge();
   },
-  invoke: (payload, timeoutMs) => (group as Group).handle(JSON.parse(payload), deadlineIn(timeoutMs)),
+  invoke: (payload, timeoutMs) => (group as Group).handle(JSON.parse(payload), deadlineIn(timeoutMs), CONTEXT),
   read: async () => gauge.read(),
   snapshot: (deployment, folder) => alone((ports) => writeSnapshot(ports, deployment, diskFolder(folder))),
   restore: (deployment, restoreFrom) =>

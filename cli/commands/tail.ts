@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { streamOf } from '../../shared/deploy/wiring.ts';
+import { destinationOf, streamOf, streamOutputs } from '../../shared/deploy/wiring.ts';
+import { describeDestination } from '../../shared/ports/destinations.ts';
 import type { ReadFrom } from '../../shared/ports/streams.ts';
 import { type FoundJob, findJob, type OperatorOptions } from '../deployed/find-job.ts';
 import { follow, type OutputRecord } from '../deployed/follow.ts';
@@ -54,8 +55,15 @@ export async function tailCommand(
   if (failure) throw failure;
 }
 
-function chooseOutputs({ name, control }: FoundJob, named: readonly string[]): string[] {
-  const all = control.deployment.plan.outputs.filter(({ kind }) => kind === 'stream').map((output) => output.name);
+function chooseOutputs({ name, control: { deployment } }: FoundJob, named: readonly string[]): string[] {
+  const all = streamOutputs(deployment.plan, deployment.destinations);
+  for (const output of all.length === 0 && named.length === 0 ? streamOutputs(deployment.plan) : named) {
+    const destination = destinationOf(deployment, output);
+    if (destination === undefined) continue;
+    throw new UsageError(
+      `Output "${output}" has no stream, as it goes to ${describeDestination(destination)}. Read it there.`,
+    );
+  }
   if (all.length === 0)
     throw new UsageError(`Job "${name}" has no output stream, and a sink's values can't be read back.`);
   const unknown = named.find((output) => !all.includes(output));

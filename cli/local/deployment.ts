@@ -12,6 +12,7 @@ import {
   mergedStreamName,
   type Role,
   replicatorFunctionName,
+  runsModule,
   SCHEDULE_MS,
   streamNames,
   streamOf,
@@ -37,7 +38,7 @@ import { HOST_KEY } from './services/shard-limits.ts';
 import type { Usage } from './services/usage.ts';
 import { type AfterStep, Stack } from './stack.ts';
 
-export interface LocalDeploymentOptions extends BundlesOptions {
+export interface LocalDeploymentOptions extends Omit<BundlesOptions, 'destinations'> {
   /** Prefixes every stream, table and function. */
   readonly name: string;
   /** For each input and shuffle. One by default. An output always has one, so that it reads back in order. */
@@ -145,8 +146,8 @@ export class LocalDeployment {
   }
 
   /** Deploys a plan, or replaces the running one. If any step fails, it rolls back as CloudFormation would. */
-  async deploy(plan: Plan, bundles: Bundles): Promise<void> {
-    const deployment = this.#wire(plan);
+  async deploy(plan: Plan, bundles: Bundles, destinations?: Deployment['destinations']): Promise<void> {
+    const deployment = this.#wire(plan, destinations);
     // Everything is built first, so that a module that doesn't build never leaves a new epoch without its functions.
     const functions = functionSpecs(deployment).map((spec) => this.#functionOf(deployment, spec, bundles));
     await this.provision(plan);
@@ -230,11 +231,13 @@ export class LocalDeployment {
     return this.#options.flushEveryMs ?? DEFAULT_FLUSH_EVERY_MS;
   }
 
-  #wire(plan: Plan): Deployment {
+  #wire(plan: Plan, destinations?: Deployment['destinations']): Deployment {
     const { name } = this;
     const { regions: all, tickerRecords = DEFAULT_TICKER_RECORDS } = this.#options;
-    const streams = Object.fromEntries(streamNames(plan).map((stream) => [stream, this.streamOf(stream)]));
-    const deployment = { name, plan, streams, flushEveryMs: this.#flushEveryMs };
+    const streams = Object.fromEntries(
+      streamNames(plan, destinations).map((stream) => [stream, this.streamOf(stream)]),
+    );
+    const deployment = { name, plan, streams, ...(destinations && { destinations }), flushEveryMs: this.#flushEveryMs };
     const { shards = 1, keepsHop } = this.#options;
     if (all === undefined) return shards === 1 && !keepsHop ? colocated(deployment) : deployment;
     const inputs = plan.inputs.filter(({ kind }) => kind === 'stream').map((input) => input.name);
@@ -264,14 +267,13 @@ export class LocalDeployment {
   }
 
   #functionOf(deployment: Deployment, spec: FunctionSpec, bundles: Bundles): LocalFunction {
-    const runsModule = spec.role === 'group' || spec.role === 'router';
     return {
       name: spec.name,
       label: spec.group === undefined ? spec.role : `group ${spec.group}`,
       bundle: bundles(spec.role),
       memoryMb: spec.memoryMb,
       timeoutMs: spec.timeoutMs,
-      environment: { ...(runsModule && this.#options.environment), ...environmentOf(deployment, spec) },
+      environment: { ...(runsModule(spec.role) && this.#options.environment), ...environmentOf(deployment, spec) },
       concurrency: spec.role === 'group' && this.#options.reserveConcurrency !== false ? 1 : undefined,
     };
   }

@@ -1,10 +1,12 @@
 import { onTestFinished } from 'vitest';
+import { jobBundles } from '../../cli/local/bundles.ts';
 import { LocalDeployment, type LocalDeploymentOptions } from '../../cli/local/deployment.ts';
 import type { Failure } from '../../cli/local/mappings/retry.ts';
 import { LocalRegion, type RegionOptions } from '../../cli/local/region.ts';
 import { readPages } from '../../cli/local/services/pages.ts';
 import { graphOf } from '../../shared/graph/graph.ts';
 import { makePlan } from '../../shared/plan/make-plan.ts';
+import type { DestinationAddress } from '../../shared/ports/destinations.ts';
 import { MAX_PUT_RECORDS } from '../../shared/ports/streams.ts';
 import { jobPath } from './command.fixture.ts';
 
@@ -15,7 +17,7 @@ export interface LocalJob {
   readonly deployment: LocalDeployment;
   readonly failures: readonly Failure[];
   /** Deploys this job, or another version of it in `jobs/`. */
-  deploy(version?: string): Promise<void>;
+  deploy(version?: string, destinations?: Record<string, DestinationAddress>): Promise<void>;
   /** Creates another deployment in the same region. */
   provisionBeside(job: string, options: Omit<LocalDeploymentOptions, 'onFailure'>): Promise<LocalJob>;
   send<T>(input: string, values: readonly T[], partitionKey: (value: T) => string): Promise<void>;
@@ -44,9 +46,11 @@ async function provisionIn(region: LocalRegion, job: string, options): Promise<L
     region,
     deployment,
     failures,
-    async deploy(version = job) {
+    async deploy(version = job, destinations = undefined) {
       const plan = await planOf(version);
-      await deployment.deployModule(jobPath(version), plan);
+      const kinds = Object.values(destinations ?? {}).map(({ kind }) => kind);
+      const bundles = jobBundles(jobPath(version), plan, region.directory, { ...options, destinations: kinds });
+      await deployment.deploy(plan, bundles, destinations);
     },
     provisionBeside: (other, otherOptions) => provisionIn(region, other, otherOptions),
     async send(input, values, keyOf) {

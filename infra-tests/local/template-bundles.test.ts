@@ -2,7 +2,8 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { App, Stack } from 'aws-cdk-lib';
-import type { StreamJobProps } from 'millrace/cdk';
+import { Queue } from 'aws-cdk-lib/aws-sqs';
+import { Destination, type StreamJobProps } from 'millrace/cdk';
 import { afterAll, describe, expect, it } from 'vitest';
 import example from '../../functions/examples/delays.ts';
 import { inSeveralGroups } from '../../functions/examples/groups.fixture.ts';
@@ -61,6 +62,21 @@ describe('bundling', () => {
 
     expect(withS3({})).toEqual([]);
     expect(withS3({ restoreFrom: 's3://backups/delays' })).toEqual(['coordinator']);
+  });
+
+  it("holds a destination's client only where it is used", () => {
+    const outdir = mkdtempSync(join(folder, 'cdk.out-'));
+    const stack = new Stack(new App({ outdir }), 'Shop');
+    addJob(stack, { name: 'shop', job: delays, destinations: { daily: Destination.queue(new Queue(stack, 'Queue')) } });
+    const synthesized = new Synthesized(stack);
+
+    const holding = (client) =>
+      ['router', 'group_p0', 'materializer', 'flush', 'coordinator'].filter((role) =>
+        bundleOf(synthesized, outdir, role).includes(client),
+      );
+
+    expect(holding('SQSClient')).toEqual(['group_p0']);
+    for (const unused of ['S3Client', 'EventBridgeClient', '_millrace']) expect(holding(unused)).toEqual([]);
   });
 
   it('names the file, the line and the cause of a failure', () => {

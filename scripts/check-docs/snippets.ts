@@ -10,12 +10,12 @@ interface Snippet {
   readonly code: string;
 }
 
-/** Compiles each `ts` block as a module of its own, which lies beside the examples or, for the tutorial, the template. */
+/** Compiles each `ts` block as a module of its own, which lies beside the examples or the template, as it needs. */
 export function snippetErrors(pages: ReadonlyMap<string, string>, options: ts.CompilerOptions): string[] {
   const snippets = new Map<string, Snippet>();
   for (const [page, text] of pages) {
     for (const { 1: code = '', index } of text.matchAll(/^```ts\n(.*?)^```/gms)) {
-      const folder = page.endsWith('tutorial.md') ? 'template' : 'functions/examples';
+      const folder = page.endsWith('tutorial.md') || code.includes("'./job.ts'") ? 'template' : 'functions/examples';
       const line = text.slice(0, index).split('\n').length + 1;
       snippets.set(resolve(folder, `snippet-${snippets.size}.ts`), { page, line, code });
     }

@@ -55,8 +55,10 @@ export { distinct } from '../graph/map-aggregators/distinct.ts';
 export { percentile } from '../graph/map-aggregators/percentile.ts';
 export { top } from '../graph/map-aggregators/top.ts';
 export type { AsyncContext, MapAsyncOptions } from '../graph/map-async.ts';
+export type { Middleware, MiddlewareRequest } from '../graph/middleware.ts';
 export type { CalendarUnit } from '../graph/window-shapes.ts';
 export type { WindowChanges, WindowContents, WindowOptions, WindowResult } from '../graph/windows.ts';
+export type { LambdaContext } from '../ports/functions.ts';
 export type { Logger } from '../ports/telemetry.ts';
 export {
   type CloudWatchLogEvent,

@@ -25,6 +25,7 @@ import type {
   ValueState,
 } from '../graph/handles.ts';
 import { type AsyncDecoder, defineInput, type InputOptions } from '../graph/inputs.ts';
+import { checkMiddleware, type Middleware } from '../graph/middleware.ts';
 import { inputSource } from './graph-source.ts';
 import type { Inferring, InputName } from './mistakes.ts';
 import type { Source } from './source.ts';
@@ -74,7 +75,7 @@ export interface Job {
     options?: InputOptions<T> & Inferring<Given, Wide>,
   ): Source<T>;
   /**
-   * Declares an output, which is by default a Kinesis stream. Values are sent after their commit, in order, at least
+   * Declares an output, which is a Kinesis stream unless it is given a destination. Values are sent after their commit, in order, at least
    * once.
    */
   output<T = unknown>(name: string, options?: OutputOptions<T>): Output<T>;
@@ -99,6 +100,13 @@ export interface Job {
   sharedStore<T = unknown>(name: string, options?: { readonly schema?: StandardSchemaV1<unknown, T> }): SharedStore<T>;
   /** Declares a timer for `ctx.setTimer`. Its handler runs with `ctx.time` equal to the time that was set. */
   timer(name: string, handler: (ctx: Context) => unknown): Timer;
+  /**
+   * Adds a middy middleware, which runs around each invocation of a group, and so once for many values. What it sets on
+   * Lambda's context, handlers find in `ctx.lambda`. If it throws, the invocation is tried again.
+   */
+  use(middleware: Middleware): Job;
+  /** Adds a middleware that has middy's own types, such as `secretsManager(…)`, or a list of them. */
+  use(middleware: Middleware<never> | readonly Middleware<never>[]): Job;
   /** Runs `fn` once in each sandbox of each group, and awaits it before any value is handled. Open connections here. */
   onStart(fn: () => unknown): void;
   /**
@@ -135,6 +143,12 @@ export function defineJob(name: string, options: JobOptions): Job {
       checkFunction(fn, `The handler of timer "${timer}"`);
       return addStored(graph, { kind: 'timer', name: timer, job: name, fn, declaredAt: new Error() });
     },
+    use: (middleware: Middleware<never> | readonly Middleware<never>[]) => {
+      const all = [middleware].flat();
+      all.forEach(checkMiddleware);
+      graph.middleware.push(...all);
+      return job;
+    },
     onStart: (fn) => {
       checkFunction(fn, 'The argument of onStart()');
       graph.onStart.push(fn);
@@ -169,6 +183,7 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
     inputs: new Map(),
     outputs: new Map(),
     states: new Map(),
+    middleware: [],
     onStart: [],
     onStop: [],
   };

@@ -3,9 +3,10 @@ import { dirname, extname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type BuildOptions, buildSync } from 'esbuild';
 import type { Plan } from '../plan/plan.ts';
+import type { DestinationKind } from '../ports/destinations.ts';
 import { isS3Url } from '../ports/folder.ts';
 import { keepUsersSources } from './source-map.ts';
-import { canColocate, type Role } from './wiring.ts';
+import { canColocate, type Role, runsModule } from './wiring.ts';
 
 /** How a handler module is bundled, beyond what Millrace sets. */
 export interface BundlingOptions {
@@ -57,13 +58,15 @@ export interface BundleRequest {
   readonly options?: BundlingOptions;
   /** Where the job's snapshot is, if it starts from one. Only then does the coordinator hold a client for that. */
   readonly restoreFrom?: string;
+  /** The kinds of destination that the job has. The groups hold a client for each, and no other. */
+  readonly destinations?: readonly DestinationKind[];
 }
 
 /** Writes one role's Lambda bundle into `outDir`. All of a job's groups run the same one. */
 export function bundleRole(request: BundleRequest): void {
   const { role, entry, outDir, options } = request;
   const outfile = join(outDir, BUNDLE_FILE);
-  const hasUsersCode = role === 'router' || role === 'group';
+  const hasUsersCode = runsModule(role);
   buildSync({
     ...moduleBuildOptions(options),
     stdin: { contents: entryPoint(request), resolveDir: dirname(resolve(entry)) },
@@ -97,8 +100,8 @@ function entryPoint(request: BundleRequest): string {
     case 'router':
     case 'group': {
       const importJob = `import job from ${JSON.stringify(resolve(entry))};`;
-      const importGroup = role === 'router' ? importCreateGroup(plan) : '';
-      const settings = [planLiteral, 'job', `"${buildIdOf(request)}"`, ...(role === 'router' ? ['createGroup'] : [])];
+      const importGroup = importCreateGroup(request);
+      const settings = [planLiteral, 'job', `"${buildIdOf(request)}"`, 'createGroup'];
       return `${importRole} ${importJob} ${importGroup} export const handler = createHandler(${settings.join()});`;
     }
     case 'flush':
@@ -111,10 +114,19 @@ function entryPoint(request: BundleRequest): string {
   }
 }
 
+const CLIENT_MODULES = { table: 'table', queue: 'queue', bucket: 'bucket', eventBus: 'event-bus' } as const;
+
 /** A router's bundle holds the group's code only if it may run it. */
-function importCreateGroup(plan: Plan): string {
-  if (!canColocate(plan)) return 'const createGroup = undefined;';
-  return `import { createGroup } from ${JSON.stringify(ownModule('functions/group'))};`;
+function importCreateGroup({ role, plan, destinations = [] }: BundleRequest): string {
+  if (role === 'router' && !canColocate(plan)) return 'const createGroup = undefined;';
+  const kinds = [...new Set(destinations)].sort();
+  const moduleOf = (kind: DestinationKind): string =>
+    ownModule(`shared/adapters/aws/destinations/${CLIENT_MODULES[kind]}`);
+  return [
+    `import { groupFactory } from ${JSON.stringify(ownModule('functions/group'))};`,
+    ...kinds.map((kind) => `import { createClient as ${kind} } from ${JSON.stringify(moduleOf(kind))};`),
+    `const createGroup = groupFactory({ ${kinds.map((kind) => `${kind}: ${kind}()`).join()} });`,
+  ].join(' ');
 }
 
 function importOpenFolder(location: string | undefined): string {

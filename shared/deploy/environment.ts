@@ -1,16 +1,17 @@
 import type { Plan } from '../plan/plan.ts';
-import { canColocate, type Deployment, type FunctionSpec } from './wiring.ts';
+import { canColocate, type Deployment, type FunctionSpec, runsModule } from './wiring.ts';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
 /** Lambda allows 4 KB of variables, so the plan travels in the bundle. Stream names may be CloudFormation tokens. */
 export function environmentOf(deployment: Deployment, spec: FunctionSpec): Record<string, string> {
-  const { name, streams, flushEveryMs, regions, isColocated } = deployment;
+  const { name, streams, destinations, flushEveryMs, regions, isColocated } = deployment;
   if (['coordinator', 'materializer', 'standby'].includes(spec.role)) return { MILLRACE_NAME: name };
   return {
     MILLRACE_NAME: name,
     MILLRACE_STREAMS: listOf(streams),
     MILLRACE_FLUSH_EVERY_MS: String(flushEveryMs),
+    ...(destinations && runsModule(spec.role) && { MILLRACE_OUTPUTS: JSON.stringify(destinations) }),
     ...(isColocated && { MILLRACE_COLOCATED: 'true' }),
     ...(spec.group !== undefined && { MILLRACE_GROUP: spec.group }),
     ...(spec.destination !== undefined && { MILLRACE_DESTINATION: spec.destination }),
@@ -29,6 +30,7 @@ export function deploymentFrom(variables: Variables, plan: Plan): Deployment {
     name: requiredVariable(variables, 'MILLRACE_NAME'),
     plan,
     streams: recordOf(requiredVariable(variables, 'MILLRACE_STREAMS')),
+    ...(variables.MILLRACE_OUTPUTS !== undefined && { destinations: JSON.parse(variables.MILLRACE_OUTPUTS) }),
     flushEveryMs: Number(requiredVariable(variables, 'MILLRACE_FLUSH_EVERY_MS')),
     // A deploy replaces a function's code and its variables in two steps, so they may be of different plans.
     ...(variables.MILLRACE_COLOCATED !== undefined && canColocate(plan) && { isColocated: true }),

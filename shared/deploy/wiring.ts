@@ -1,13 +1,16 @@
 import { hash } from 'node:crypto';
 import type { Plan } from '../plan/plan.ts';
+import type { DestinationAddress } from '../ports/destinations.ts';
 
 /** A plan given a place to run. The construct, the local host and `testJob` all wire a job from this. */
 export interface Deployment {
   /** Prefixes every table and function. It has no `_`, so no deployment's prefix matches another's resources. */
   readonly name: string;
   readonly plan: Plan;
-  /** The Kinesis stream of each input, shuffle and output. */
+  /** The Kinesis stream of each input and shuffle, and of each output that has no destination. */
   readonly streams: Readonly<Record<string, string>>;
+  /** By output. Absent if none has one. */
+  readonly destinations?: Readonly<Record<string, DestinationAddress>>;
   readonly flushEveryMs: number;
   /** Set for a job that runs in several regions. Its inputs' `streams` are then the merged ones. */
   readonly regions?: Regions;
@@ -74,6 +77,11 @@ export function tableName(deployment: string, table: TableRole): string {
 }
 
 export type Role = 'router' | 'group' | 'materializer' | 'flush' | 'coordinator' | 'replicator' | 'standby';
+
+/** Only these roles load the handler module. */
+export function runsModule(role: Role): boolean {
+  return role === 'router' || role === 'group';
+}
 
 export function functionName(deployment: string, role: Exclude<Role, 'group' | 'replicator'>): string {
   return `${deployment}_${role}`;
@@ -149,9 +157,18 @@ export function functionSpecs(
   return [...singles, ...groups, ...replicators];
 }
 
-/** The names that need a Kinesis stream: inputs, shuffles, and outputs other than sinks. */
-export function streamNames(plan: Plan): string[] {
-  return [...plan.inputs, ...plan.outputs.filter(({ kind }) => kind === 'stream')].map(({ name }) => name);
+/** The names that need a Kinesis stream: inputs, shuffles, and outputs other than sinks and those with destinations. */
+export function streamNames(plan: Plan, destinations: object = {}): string[] {
+  return [...plan.inputs.map(({ name }) => name), ...streamOutputs(plan, destinations)];
+}
+
+export function streamOutputs(plan: Plan, destinations: object = {}): string[] {
+  const outputs = plan.outputs.filter(({ kind }) => kind === 'stream').map(({ name }) => name);
+  return outputs.filter((name) => !Object.hasOwn(destinations, name));
+}
+
+export function destinationOf({ destinations = {} }: Deployment, output: string): DestinationAddress | undefined {
+  return Object.hasOwn(destinations, output) ? destinations[output] : undefined;
 }
 
 export function streamOf(deployment: Pick<Deployment, 'streams'>, name: string): string {

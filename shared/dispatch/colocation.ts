@@ -4,7 +4,7 @@
 import { SerialQueue } from '../async/serial-queue.ts';
 import { type Deployment, functionName, GROUP_TIMEOUT_MS, groupFunctionName } from '../deploy/wiring.ts';
 import { describeError, errorText } from '../errors/describe-error.ts';
-import { type Deadline, FunctionError, type Functions } from '../ports/functions.ts';
+import { type Deadline, FunctionError, type Functions, type LambdaContext } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
 import type { GroupReply, GroupRequest } from '../protocol/calls.ts';
 import type { ColocatedCallEvent } from '../protocol/events.ts';
@@ -12,7 +12,7 @@ import { Trial } from './trial.ts';
 
 /** The group's role, as a sandbox of the router holds it. */
 export interface HostedGroup {
-  handle(request: GroupRequest, deadline: Deadline): Promise<GroupReply>;
+  handle(request: GroupRequest, deadline: Deadline, context: LambdaContext): Promise<GroupReply>;
   stop(): Promise<void>;
 }
 
@@ -21,6 +21,7 @@ export interface RouterInvocation {
   readonly hasOneShard: boolean;
   readonly isBatch: boolean;
   readonly deadline: Deadline;
+  readonly context: LambdaContext;
 }
 
 /** The most of its time that a router gives to one call, so that it can still report a failure. */
@@ -72,7 +73,7 @@ export class Colocation implements Functions {
   async answer(request: GroupRequest): Promise<GroupReply | undefined> {
     const hosting = this.#hosting;
     if (hosting === undefined || request.isolation !== undefined) return undefined;
-    return this.#calls.run(() => this.#group.handle(request, groupDeadline(hosting.deadline)));
+    return this.#calls.run(() => this.#group.handle(request, groupDeadline(hosting.deadline), hosting.context));
   }
 
   async invoke(name: string, payload: object): Promise<unknown> {

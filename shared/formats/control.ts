@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import type { Deployment } from '../deploy/wiring.ts';
 import type { Placement } from '../plan/layout.ts';
 import type { PlannedState } from '../plan/plan.ts';
@@ -47,6 +48,8 @@ export interface Control extends JobHistory {
 
 /** What operators have done to a job's state. It outlasts every epoch, and no rewind takes it back. */
 export interface JobHistory {
+  /** When the first epoch opened. Absent for a job that the first release began. */
+  readonly createdAt?: number;
   /** What outputs are sent with. It rises each time that the job goes back, and is absent for 0. */
   readonly revision?: number;
   /** When the job last went back, and the time of the state that it went back to. */
@@ -56,8 +59,13 @@ export interface JobHistory {
   readonly restoredFrom?: string;
 }
 
-export function historyOf({ revision, rewind, erasedAt, restoredFrom }: JobHistory): JobHistory {
-  return { revision, rewind, erasedAt, restoredFrom };
+export function historyOf({ createdAt, revision, rewind, erasedAt, restoredFrom }: JobHistory): JobHistory {
+  return { createdAt, revision, rewind, erasedAt, restoredFrom };
+}
+
+/** Revisions and epochs only rise under one id. A job that is destroyed and deployed again gets another. */
+export function deploymentIdOf({ deployment, createdAt }: Control): string {
+  return hash('sha256', JSON.stringify([deployment.name, deployment.regions?.self, createdAt])).slice(0, 12);
 }
 
 export function isRestoring({ epoch, restoredFrom }: Control): boolean {

@@ -1,3 +1,4 @@
+import type { LambdaContext } from '../ports/functions.ts';
 import type { Logger } from '../ports/telemetry.ts';
 import type {
   ListAccess,
@@ -35,6 +36,8 @@ export interface Context {
   readonly tag?: string;
   /** Writes structured logs. A batch that is retried logs its lines again. */
   readonly log: Logger;
+  /** Lambda's context for this invocation, with what the middleware of `job.use` has set on it. */
+  readonly lambda: LambdaContext;
 
   /** Opens a state for this key, or for this task if it is `per: 'task'`. */
   state<T>(handle: ValueState<T>): ValueAccess<T>;

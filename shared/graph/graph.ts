@@ -9,6 +9,7 @@ import type { Output, SinkRecord } from './handles.ts';
 import type { InputDefinition } from './inputs.ts';
 import type { AsOfJoinDefinition, JoinDefinition } from './joins.ts';
 import { type MapAsyncDefinition, numberSiblings } from './map-async.ts';
+import type { Middleware } from './middleware.ts';
 import type { WindowDefinition } from './windows.ts';
 
 /** What a handler module declares, as the planner and the engine read it. */
@@ -26,6 +27,7 @@ export interface JobGraph {
   readonly outputs: Map<string, OutputDefinition>;
   /** Everything that is stored under a name. */
   readonly states: Map<string, StoredDefinition>;
+  readonly middleware: Middleware<never>[];
   readonly onStart: (() => unknown)[];
   readonly onStop: (() => unknown)[];
 }

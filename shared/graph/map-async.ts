@@ -4,7 +4,7 @@ import type { Context } from './context.ts';
 import { checkedTimeout, type Duration, MAX_TIMEOUT_MS } from './duration.ts';
 
 /** What the function of a `mapAsync` knows. Many run at once, so it has no state and can't emit. */
-export interface AsyncContext extends Pick<Context, 'key' | 'time' | 'id' | 'log'> {
+export interface AsyncContext extends Pick<Context, 'key' | 'time' | 'id' | 'log' | 'lambda'> {
   /** Aborted when the call times out, or its invocation ends. Pass it to `fetch` or to your client. */
   readonly signal: AbortSignal;
 }

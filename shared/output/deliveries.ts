@@ -1,13 +1,15 @@
-import { type Deployment, streamOf } from '../deploy/wiring.ts';
+import { type Deployment, destinationOf, streamOf } from '../deploy/wiring.ts';
 import { withDeclaration } from '../errors/describe-error.ts';
 import { messageOf } from '../errors/errors.ts';
 import type { Emitted } from '../formats/commit.ts';
 import type { OutputBlocker } from '../formats/stall.ts';
 import type { OutputDefinition } from '../graph/graph.ts';
 import type { LogView } from '../log/log-view.ts';
+import type { RecordOrigin } from '../ports/destinations.ts';
 import type { Deadline } from '../ports/functions.ts';
 import { type Skips, skipMessage, withContext } from '../stalls/blockers.ts';
-import { outputRecord } from './output-record.ts';
+import { DestinationDelivery } from './destination-delivery.ts';
+import { bodyOf, outputRecord } from './output-record.ts';
 import { type Rejection, rejectionsIn } from './sink-result.ts';
 import { type Delivery, type DeliveryPorts, StreamDelivery } from './stream-delivery.ts';
 
@@ -29,12 +31,14 @@ export interface OutputSetting {
   readonly isResend: boolean;
   /** The job's revision. */
   readonly revision: number;
+  /** Whose log it is. */
+  readonly writer: Pick<RecordOrigin, 'deploymentId' | 'epoch' | 'group'>;
 }
 
 export function outputDelivery(setting: OutputSetting, output: OutputDefinition, values: readonly Emitted[]): Delivery {
   return output.kind === 'sink'
     ? new SinkDelivery(setting, output, values)
-    : new OutputStreamDelivery(setting, output, values);
+    : new SkippableDelivery(setting, output, values);
 }
 
 /** The id names the commit, so a request to skip these can't hit the same values when they are redriven. */
@@ -58,36 +62,54 @@ function watched<T>(
   });
 }
 
-class OutputStreamDelivery implements Delivery {
-  rejections: Rejection[] = [];
+/** What sends an output's values to its stream or its destination. */
+interface Sender extends Delivery {
+  readonly unsent: readonly { readonly id?: string }[];
+  readonly refusals?: ReadonlyMap<string, string>;
+}
+
+function senderFor(setting: OutputSetting, output: OutputDefinition, values: readonly Emitted[]): Sender {
+  const { ports, deployment, view, revision, writer } = setting;
+  const revised = values.map((emitted) => ({ revision, ...emitted }));
+  const address = destinationOf(deployment, output.name);
+  if (address === undefined) {
+    const records = revised.map((emitted) => outputRecord(output, emitted));
+    return new StreamDelivery(ports, streamOf(deployment, output.name), records, output.ordered);
+  }
+  const origin = { ...writer, job: output.job, output: output.name, commit: view.head };
+  const records = revised.map((emitted, offset) => ({ ...emitted, body: bodyOf(output, emitted), offset }));
+  return new DestinationDelivery(ports, { address, origin, isOrdered: output.ordered }, records);
+}
+
+/** All that one commit has for an output. If an operator skips it, what is still unsent becomes dead letters. */
+class SkippableDelivery implements Delivery {
   readonly #setting: OutputSetting;
   readonly #blocker: OutputBlocker;
   readonly #values: readonly Emitted[];
-  readonly #stream: StreamDelivery;
-  #isSkipped = false;
+  readonly #sender: Sender;
+  #skipMessage: string | undefined;
 
   constructor(setting: OutputSetting, output: OutputDefinition, values: readonly Emitted[]) {
-    const records = values.map((emitted) => outputRecord(output, { revision: setting.revision, ...emitted }));
     this.#setting = setting;
     this.#blocker = blockerOf(setting, output, values);
     this.#values = values;
-    this.#stream = new StreamDelivery(
-      setting.ports,
-      streamOf(setting.deployment, output.name),
-      records,
-      output.ordered,
-    );
+    this.#sender = senderFor(setting, output, values);
+  }
+
+  get rejections(): Rejection[] {
+    const { unsent, refusals } = this.#sender;
+    if (unsent.length === 0 && !refusals?.size) return [];
+    const unsentIds = new Set(unsent.map(({ id }) => id));
+    return this.#values.flatMap((emitted) => {
+      const message = unsentIds.has(emitted.id) ? this.#skipMessage : refusals?.get(emitted.id);
+      return message === undefined ? [] : [{ emitted, message }];
+    });
   }
 
   async run(deadline: Deadline): Promise<boolean> {
     const skip = this.#setting.watch.skips.get(this.#blocker.id);
-    if (skip) {
-      const unsent = new Set(this.#stream.unsent.map(({ id }) => id));
-      const message = skipMessage(skip);
-      this.rejections = this.#values.filter(({ id }) => unsent.has(id)).map((emitted) => ({ emitted, message }));
-      this.#isSkipped = true;
-    }
-    return this.#isSkipped || watched(this.#setting, this.#blocker, () => this.#stream.run(deadline));
+    if (skip) this.#skipMessage = skipMessage(skip);
+    return this.#skipMessage !== undefined || watched(this.#setting, this.#blocker, () => this.#sender.run(deadline));
   }
 }
 

@@ -1,14 +1,14 @@
 import { backOff } from '../async/backoff.ts';
 import type { Deadline } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
-import { MAX_PUT_BYTES, MAX_PUT_RECORDS, type OutgoingRecord, recordBytes } from '../ports/streams.ts';
+import { type OutgoingRecord, putBatches } from '../ports/streams.ts';
 import type { Rejection } from './sink-result.ts';
 
-export type DeliveryPorts = Pick<Ports, 'streams' | 'clock' | 'random'>;
+export type DeliveryPorts = Pick<Ports, 'streams' | 'destinations' | 'clock' | 'random'>;
 
-/** One commit's effects for one destination. It remembers what has gone, so that a retry sends only the rest. */
+/** One commit's effects for one output or shuffle. It remembers what has gone, so that a retry sends only the rest. */
 export interface Delivery {
-  /** What a sink has rejected so far. */
+  /** What a sink or a destination has rejected so far. */
   readonly rejections?: readonly Rejection[];
   /** Sends what is left. False if time ran out first. */
   run(deadline: Deadline): Promise<boolean>;
@@ -54,17 +54,19 @@ export class StreamDelivery implements Delivery {
   }
 
   #nextBatch(): OutgoingRecord[] {
-    const batch: OutgoingRecord[] = [];
-    const keys = new Set<string>();
-    let bytes = 0;
-    for (const record of this.#unsent) {
-      if (this.#oneInFlight && keys.has(record.partitionKey)) continue;
-      bytes += recordBytes(record);
-      if (bytes > MAX_PUT_BYTES || batch.length === MAX_PUT_RECORDS) break;
-      keys.add(record.partitionKey);
-      batch.push(record);
-    }
+    const [batch = []] = putBatches(
+      this.#oneInFlight ? firstOfEachKey(this.#unsent, ({ partitionKey }) => partitionKey) : this.#unsent,
+    );
     return batch;
+  }
+}
+
+export function* firstOfEachKey<T>(records: Iterable<T>, keyOf: (record: T) => string): Generator<T> {
+  const keys = new Set<string>();
+  for (const record of records) {
+    if (keys.has(keyOf(record))) continue;
+    keys.add(keyOf(record));
+    yield record;
   }
 }
 

@@ -34,3 +34,17 @@ export interface Functions {
 export interface Deadline {
   remainingMs(): number;
 }
+
+/**
+ * Lambda's context object, with whatever the job's middleware has set on it. To give those fields types, declare them in
+ * `declare module 'millrace' { interface LambdaContext { … } }`.
+ */
+export interface LambdaContext {
+  /** Lambda's id for this invocation. */
+  readonly awsRequestId: string;
+  /** The function that is running. It is the router's if the job has no hop. */
+  readonly functionName: string;
+  /** How long the invocation may still take. */
+  getRemainingTimeInMillis(): number;
+  [field: string]: unknown;
+}

@@ -1,4 +1,5 @@
 import type { Clock, Random } from './clock.ts';
+import type { DestinationClients } from './destinations.ts';
 import type { Functions } from './functions.ts';
 import type { Streams } from './streams.ts';
 import type { Table } from './table.ts';
@@ -13,6 +14,7 @@ export interface Tables {
 /** All that a role can reach outside its own memory. */
 export interface Ports extends Tables {
   readonly streams: Streams;
+  readonly destinations?: DestinationClients;
   readonly functions: Functions;
   readonly clock: Clock;
   readonly random: Random;

@@ -61,3 +61,19 @@ export interface Streams {
 export function recordBytes({ partitionKey, data }: OutgoingRecord): number {
   return Buffer.byteLength(partitionKey) + data.byteLength;
 }
+
+/** Cuts records, in order, into as few calls of `put` as its limits allow. */
+export function* putBatches(records: Iterable<OutgoingRecord>): Generator<OutgoingRecord[]> {
+  let batch: OutgoingRecord[] = [];
+  let bytes = 0;
+  for (const record of records) {
+    const size = recordBytes(record);
+    if (batch.length === MAX_PUT_RECORDS || (batch.length > 0 && bytes + size > MAX_PUT_BYTES)) {
+      yield batch;
+      [batch, bytes] = [[], 0];
+    }
+    batch.push(record);
+    bytes += size;
+  }
+  if (batch.length > 0) yield batch;
+}

@@ -9,7 +9,7 @@ import { LogReader } from '../log/log-reader.ts';
 import { openWindowsIn } from '../operators/windows/open-windows.ts';
 import { checkPlanDescribes } from '../plan/make-plan.ts';
 import { CALL_VERSION } from '../plan/plan.ts';
-import type { Deadline } from '../ports/functions.ts';
+import type { Deadline, LambdaContext } from '../ports/functions.ts';
 import type { GroupReply, GroupRequest, TurnCall } from '../protocol/calls.ts';
 import { type WindowsCall, wait } from '../protocol/calls.ts';
 import type { Isolation } from '../protocol/isolation.ts';
@@ -55,15 +55,15 @@ export class Group {
     checkPlanDescribes(plan, rest.graph);
     const group = plan.groups.find((planned) => planned.name === name);
     if (group === undefined) throw new Error(`Job "${plan.job}" has no group "${name}". Deploy it again.`);
-    const supervisor = new Supervisor(rest.ports, rest.graph);
+    const supervisor = new Supervisor(rest.ports, rest.graph, name);
     const ports = { ...rest.ports, state: supervisor.reads.timed(rest.ports.state) };
     this.#buildId = buildId;
     const sources = sourcesOf(rest.deployment, ports);
     this.#setting = { ...rest, ports, sources, group, cacheBytes, supervisor, stalls: new GroupStalls(ports, name) };
   }
 
-  async handle(request: GroupRequest, deadline: Deadline): Promise<GroupReply> {
-    const { deployment, stalls } = this.#setting;
+  async handle(request: GroupRequest, deadline: Deadline, context: LambdaContext): Promise<GroupReply> {
+    const { deployment, stalls, supervisor } = this.#setting;
     if (request.format !== CALL_VERSION) {
       return wait(`its Millrace reads call format ${CALL_VERSION}, and its caller's sent ${request.format}`);
     }
@@ -72,10 +72,12 @@ export class Group {
     // Only the build that holds the token may give records their keys, so its router must read this batch.
     if (request.kind === 'batch' && request.token && request.token.buildId !== this.#buildId) return { status: 'more' };
     if (request.isolation?.stall) return this.#recordStall(request, request.isolation.stall);
+    // A router may call its own group several times in one invocation, and gives each call less time than it has.
+    const ownContext = { ...context, getRemainingTimeInMillis: (): number => deadline.remainingMs() };
     return stalls.watch(
       request,
       () => this.#loop,
-      () => this.#startAndHandle(request, deadline),
+      () => supervisor.middleware.around(ownContext, () => this.#startAndHandle(request, deadline)),
     );
   }
 

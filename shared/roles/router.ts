@@ -14,7 +14,7 @@ import { coversEveryHash } from '../plan/partitions.ts';
 import { tableInputs } from '../plan/placement.ts';
 import type { PlannedInput } from '../plan/plan.ts';
 import { type KinesisEvent, sourceOf } from '../ports/events.ts';
-import type { Deadline } from '../ports/functions.ts';
+import type { Deadline, LambdaContext } from '../ports/functions.ts';
 import type { Ports } from '../ports/index.ts';
 import type { GroupReply } from '../protocol/calls.ts';
 import type { ReadAgainEvent, RedriveEvent, RouterEvent } from '../protocol/events.ts';
@@ -56,9 +56,9 @@ export class Router {
     this.#stalls = new RouterStalls(deployment, ports);
   }
 
-  async handle(event: RouterEvent, deadline: Deadline): Promise<GroupReply | undefined> {
+  async handle(event: RouterEvent, deadline: Deadline, context: LambdaContext): Promise<GroupReply | undefined> {
     if (this.#colocation === undefined) return this.#handle(event, deadline);
-    const invocation = { hasOneShard: await this.#hasOneShard(event), isBatch: 'Records' in event, deadline };
+    const invocation = { hasOneShard: await this.#hasOneShard(event), isBatch: 'Records' in event, deadline, context };
     return this.#colocation.during(invocation, () => this.#handle(event, deadline));
   }
 

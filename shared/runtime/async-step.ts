@@ -53,10 +53,11 @@ export class AsyncStep {
 
   #requestFor({ key, time, id, json }: QueuedValue): CallRequest {
     const { definition } = this.queue;
-    const { log } = this.#runner.transaction.runtime;
+    const { log, supervisor } = this.#runner.transaction.runtime;
     const invoke = (signal: AbortSignal): unknown => {
       const value: unknown = JSON.parse(json);
-      return definition.call(this.#takesWindows ? withRecordsAsItems(value) : value, { key, time, id, signal, log });
+      const context = { key, time, id, signal, log, lambda: supervisor.middleware.context };
+      return definition.call(this.#takesWindows ? withRecordsAsItems(value) : value, context);
     };
     return { definition, id, json, invoke };
   }

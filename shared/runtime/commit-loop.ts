@@ -1,6 +1,6 @@
 import { HaltedError, isRetryable } from '../errors/errors.ts';
 import { hasEffects } from '../formats/commit.ts';
-import type { Control } from '../formats/control.ts';
+import { type Control, deploymentIdOf } from '../formats/control.ts';
 import { groupLog } from '../formats/item-keys.ts';
 import { BOOTSTRAPPED } from '../formats/shared-entry.ts';
 import { EpochLease } from '../log/epoch-lease.ts';
@@ -56,6 +56,7 @@ export class CommitLoop {
       view: reader.view,
       watch: setting.stalls,
       revision: control.revision ?? 0,
+      writer: { deploymentId: deploymentIdOf(control), epoch: control.epoch, group: setting.group.name },
     });
     this.#setting = setting;
     this.#control = control;

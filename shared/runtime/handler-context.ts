@@ -6,6 +6,7 @@ import type { Context, TimerOptions } from '../graph/context.ts';
 import { type OutputDefinition, outputOf, type StateDefinition, type TimerDefinition } from '../graph/graph.ts';
 import type { Timer } from '../graph/handles.ts';
 import type { TimerIdentity, TimerService } from '../operators/timer-service.ts';
+import type { LambdaContext } from '../ports/functions.ts';
 import type { Logger } from '../ports/telemetry.ts';
 import type { StateUser } from '../state/keyed/stored-state.ts';
 import type { Keyed } from '../state/prefetcher.ts';
@@ -37,6 +38,7 @@ export class HandlerContext implements Omit<Context, 'state'>, StateUser {
   readonly task: string;
   readonly watermark: number;
   readonly log: Logger;
+  readonly lambda: LambdaContext;
   readonly #runner: ContextHost;
   readonly #attempt: Attempt;
   readonly #step: number;
@@ -51,6 +53,7 @@ export class HandlerContext implements Omit<Context, 'state'>, StateUser {
     this.task = task;
     this.watermark = publicWatermark(runner.timerServiceAt(step).watermark);
     this.log = runtime.log;
+    this.lambda = runtime.supervisor.middleware.context;
     this.#runner = runner;
     this.#step = step;
     this.#attempt = current as Attempt;

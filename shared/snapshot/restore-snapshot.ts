@@ -84,7 +84,8 @@ async function restore(
     if (bounded && plan.manifest.content.endedInputs.includes(name)) await endInput(ports, deployment, name);
   }
   if (plan.resumed.length > 0) await noteSetback(ports);
-  const history = { ...historyAfter(plan, ports.clock.now()), restoredFrom: control.restoredFrom };
+  const now = ports.clock.now();
+  const history = { ...historyAfter(plan, now), createdAt: now, restoredFrom: control.restoredFrom };
   return replaceControl(ports, { ...opened, ...history }, version + 1);
 }
 

@@ -7,6 +7,7 @@ import { AsyncCalls } from './async-calls.ts';
 import type { TurnFate } from './attempt.ts';
 import { Grace } from './grace.ts';
 import { Isolator } from './isolator.ts';
+import { MiddlewareChain } from './middleware-chain.ts';
 import { MissingAwaits } from './missing-awaits.ts';
 import { StateReads } from './state-reads.ts';
 import { TimeLimit } from './time-limit.ts';
@@ -17,6 +18,7 @@ export class Supervisor {
   readonly limit: TimeLimit;
   readonly calls: AsyncCalls;
   readonly missingAwaits: MissingAwaits;
+  readonly middleware: MiddlewareChain;
   readonly grace = new Grace();
   isolator = new Isolator();
   skips = NO_SKIPS;
@@ -26,13 +28,14 @@ export class Supervisor {
   readonly #watchdog: Ports['watchdog'];
   #isWorking = false;
 
-  constructor(ports: Pick<Ports, 'log' | 'watchdog'>, graph: JobGraph) {
+  constructor(ports: Pick<Ports, 'log' | 'watchdog'>, graph: JobGraph, group: string) {
     this.#graph = graph;
     this.#watchdog = ports.watchdog;
     this.reads = new StateReads(ports.watchdog);
     this.limit = new TimeLimit(ports.watchdog, this.reads, timeoutOf(graph));
     this.calls = new AsyncCalls(ports.watchdog, timeoutOf(graph));
     this.missingAwaits = new MissingAwaits(ports);
+    this.middleware = new MiddlewareChain(graph, group);
   }
 
   /** No user code is waited for past `workBy`. */

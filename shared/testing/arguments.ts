@@ -1,5 +1,6 @@
 import { show } from '../errors/errors.ts';
 import { MAX_TIME } from '../formats/times.ts';
+import type { JobGraph, StateDefinition, StoredDefinition } from '../graph/graph.ts';
 import type { InputDefinition } from '../graph/inputs.ts';
 import { isS3Url } from '../ports/folder.ts';
 import { parseEventTime } from '../time/event-time.ts';
@@ -30,6 +31,17 @@ export function knownName(kind: string, name: unknown, names: Iterable<string>):
   const found = all.find((other) => other === name);
   if (found !== undefined) return found;
   throw new Error(`The job has no ${kind} named ${show(name)}. It has ${all.map(show).join(', ') || 'none'}.`);
+}
+
+/** `what` names the `kinds` in a message. */
+export function knownState<Definition extends StoredDefinition = StateDefinition>(
+  { states }: JobGraph,
+  what: string,
+  state: { readonly name: string } | string,
+  kinds: readonly Definition['kind'][],
+): Definition {
+  const names = [...states.values()].filter(({ kind }) => kinds.includes(kind)).map(({ name }) => name);
+  return states.get(knownName(what, nameOf(state), names)) as Definition;
 }
 
 export function bytesOf(value: unknown, input: InputDefinition): Uint8Array {

@@ -1,5 +1,4 @@
 import { diskFolder } from '../adapters/disk-folder.ts';
-import { systemWatchdog } from '../adapters/watchdog.ts';
 import { declaredWindowOf, streamNameOf } from '../api/graph-source.ts';
 import type { Job } from '../api/job.ts';
 import type { Source } from '../api/source.ts';
@@ -14,12 +13,10 @@ import { readControl, type VersionedControl } from '../control/control.ts';
 import type { Control } from '../formats/control.ts';
 import type { DeadLetter } from '../formats/dead-letter.ts';
 import { type Duration, durationMs } from '../graph/duration.ts';
-import { graphOf, type JobGraph, type StateDefinition, timeoutOf } from '../graph/graph.ts';
+import { graphOf, type JobGraph, type StateDefinition } from '../graph/graph.ts';
 import type { Grouper } from '../graph/groupers.ts';
 import type { Output, SharedStore, ValueReader, ValueState } from '../graph/handles.ts';
-import type { InputDefinition } from '../graph/inputs.ts';
 import type { OpenWindow, WindowDefinition, WindowResult } from '../graph/windows.ts';
-import { partitionKeyOf } from '../ingest/forms/partition-key.ts';
 import type { Table } from '../ports/table.ts';
 import type { FlushEvent } from '../protocol/events.ts';
 import { choosePoint } from '../restore/plan-rewind.ts';
@@ -27,8 +24,9 @@ import { writeSnapshot } from '../snapshot/write-snapshot.ts';
 import { endInput } from '../sources/ended-inputs.ts';
 import { items } from '../values/items.ts';
 import { toKey } from '../values/limits.ts';
-import { bytesOf, checkLocalFolder, knownName, nameOf, timeOf } from './arguments.ts';
+import { checkLocalFolder, knownName, knownState, nameOf, timeOf } from './arguments.ts';
 import { REPORT_IT } from './outputs.ts';
+import { Producer } from './producer.ts';
 import type { SendOptions, TestRun, Usage } from './types.ts';
 import { DEPLOYMENT, type World } from './world.ts';
 
@@ -46,7 +44,7 @@ export class Harness implements TestRun {
   #reader: JobReader;
   #graph: JobGraph;
   #deadLetters: DeadLetter[] = [];
-  #sent = 0;
+  readonly #producer = new Producer();
   readonly #queue = new SerialQueue();
 
   constructor(world: World, graph: JobGraph) {
@@ -65,23 +63,9 @@ export class Harness implements TestRun {
   }
 
   /** Puts records on a stream and delivers nothing. */
-  async put<T>(
-    input: Source<unknown> | string,
-    values: Iterable<T>,
-    { partitionKey }: SendOptions<T> = {},
-  ): Promise<void> {
-    const name = knownName('input', streamNameOf(input) ?? input, this.#graph.inputs.keys());
-    const definition = this.#graph.inputs.get(name) as InputDefinition;
-    if (typeof values === 'string' || values instanceof Uint8Array || !(Symbol.iterator in Object(values))) {
-      throw new TypeError(`send() to "${name}" was given one value, not a list of them. Put it in an array.`);
-    }
-    const limit = { watchdog: systemWatchdog, ms: timeoutOf(this.#graph) };
-    for (const value of values) {
-      const data = bytesOf(value, definition);
-      const chosen = typeof partitionKey === 'function' ? partitionKey(value) : partitionKey;
-      const key = chosen ?? (await partitionKeyOf(definition, data, String(this.#sent++), limit));
-      this.world.streams.append(name, { partitionKey: String(key), data });
-    }
+  async put<T>(input: Source<unknown> | string, values: Iterable<T>, options?: SendOptions<T>): Promise<void> {
+    const { name, records } = await this.#producer.recordsFor(this.#graph, input, values, options);
+    for (const record of records) this.world.streams.append(name, record);
   }
 
   end(input: Source<unknown> | string): Promise<void> {
@@ -215,9 +199,8 @@ export class Harness implements TestRun {
 
   get<T>(state: ValueState<T> | SharedStore<T> | string, key: string): Promise<T | undefined> {
     return this.#queue.run(() => {
-      const names = this.#stateNames(['value', 'shared']);
-      const name = knownName('valueState or sharedStore', nameOf(state), names);
-      return this.read<ValueReader<T>>({ name }, key).get();
+      const definition = knownState(this.#graph, 'valueState or sharedStore', state, ['value', 'shared']);
+      return this.read<ValueReader<T>>(definition, key).get();
     });
   }
 
@@ -234,12 +217,8 @@ export class Harness implements TestRun {
 
   windows<R>(window: Source<WindowResult & { value: R }> | string, key: string): Promise<OpenWindow<R>[]> {
     return this.#queue.run(async () => {
-      const name = knownName(
-        'window',
-        declaredWindowOf(window)?.definition.name ?? window,
-        this.#stateNames(['window']),
-      );
-      const definition = this.#graph.states.get(name) as WindowDefinition;
+      const named = declaredWindowOf(window)?.definition ?? (window as string);
+      const definition = knownState<WindowDefinition>(this.#graph, 'window', named, ['window']);
       return (await readOpenWindows(this.#reader, definition, key)) as OpenWindow<R>[];
     });
   }
@@ -273,12 +252,7 @@ export class Harness implements TestRun {
   }
 
   #stateNamed(state: { readonly name: string } | string): StateDefinition {
-    const name = knownName('state', nameOf(state), this.#stateNames(['value', 'map', 'list', 'set', 'shared']));
-    return this.#graph.states.get(name) as StateDefinition;
-  }
-
-  #stateNames(kinds: readonly string[]): string[] {
-    return [...this.#graph.states.values()].filter(({ kind }) => kinds.includes(kind)).map(({ name }) => name);
+    return knownState(this.#graph, 'state', state, ['value', 'map', 'list', 'set', 'shared']);
   }
 
   /** What a test reads is no part of the job's bill. A memory table meters each call before it returns. */

@@ -6,6 +6,7 @@ import {
   type Deadline,
   FunctionError,
   type Functions,
+  type LambdaContext,
   MAX_PAYLOAD_BYTES,
   SandboxDiedError,
   UnavailableError,
@@ -14,7 +15,7 @@ import type { Cloud, Sandbox } from './sandbox.ts';
 
 /** What a sandbox keeps between invocations. */
 export interface RoleInstance {
-  handle(event: never, deadline: Deadline): Promise<unknown>;
+  handle(event: never, deadline: Deadline, context: LambdaContext): Promise<unknown>;
   stop?(): Promise<void>;
 }
 
@@ -117,6 +118,12 @@ export class SimulatedLambda implements Functions {
     const { sandbox, role } = warm;
     const isShort = deployed.spec.role !== 'coordinator' && faults.strikes('short-deadline', 2);
     const endsAt = scheduler.time + (isShort ? random.between(5, 500) : deployed.spec.timeoutMs);
+    const remainingMs = (): number => endsAt - scheduler.time;
+    const context = {
+      awsRequestId: `invocation-${this.invocations}`,
+      functionName: deployed.spec.name,
+      getRemainingTimeInMillis: remainingMs,
+    };
     return new Promise((resolve, reject) => {
       let isReusable = true;
       // The caller gives up, but the sandbox may be only frozen, and then carries on as a zombie.
@@ -140,7 +147,7 @@ export class SimulatedLambda implements Functions {
         if (isReusable && !sandbox.isDead) deployed.idle.push(warm);
         reply();
       };
-      role.handle(event as never, { remainingMs: () => endsAt - scheduler.time }).then(
+      role.handle(event as never, { remainingMs }, context).then(
         (result) => settle(() => resolve(result)),
         (error: unknown) => settle(() => reject(error)),
       );

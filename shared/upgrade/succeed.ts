@@ -44,7 +44,7 @@ export async function succeed(ports: CoordinatorPorts, handover: Handover): Prom
   const greatestTime = running && greatestTimeSeen(running, sealedStates);
   const windows = running ? windowHistories(running, { plan, discards }, greatestTime) : [];
   return {
-    ...(running && historyOf(running)),
+    ...(running ? historyOf(running) : { createdAt: now }),
     epoch,
     deployment,
     inputs: withInputs(known, deployedInputs),

@@ -1,17 +1,19 @@
 export interface Call {
-  readonly service: 'dynamodb' | 'kinesis' | 'lambda' | 'logs' | 's3';
+  readonly service: keyof typeof RESOURCE_KINDS;
   /** The action's name in IAM. */
   readonly action: string;
-  /** The name of the table, stream, function, log group or bucket. */
+  /** The name of the table, stream, function or other resource. */
   readonly resource: string;
 }
 
 const RESOURCE_KINDS = {
   dynamodb: 'table',
+  events: 'event bus',
   kinesis: 'stream',
   lambda: 'function',
   logs: 'log group',
   s3: 'bucket',
+  sqs: 'queue',
 } as const;
 
 /** A request that failed after the SDK's retries. The message gives the resource, the cause and any remedy. */
@@ -52,11 +54,14 @@ function remedy({ service, action }: Call, code: string): string {
   switch (code) {
     case 'ResourceNotFoundException':
       return ' Check the name, the region and the account, and that the job is deployed.';
+    case 'QueueDoesNotExist':
+      return " Check the queue's name, region and account.";
     case 'NoSuchBucket':
       return " Check the bucket's name.";
     case 'AccessDenied':
     case 'AccessDeniedException':
       return ` Allow the caller ${service}:${action} on it.`;
+    case 'KmsAccessDenied':
     case 'KMSAccessDeniedException':
       return ' Allow the caller to use the KMS key that encrypts it.';
     case 'CredentialsProviderError':
@@ -69,8 +74,8 @@ function remedy({ service, action }: Call, code: string): string {
     case 'EPIPE':
       return ' The connection was closed before a reply came. If that lasts, check the network and any proxy.';
     case 'TimeoutError':
-      // Only groups can be in a VPC, and they call only these two.
-      if (service !== 'dynamodb' && service !== 'kinesis') return ' No reply came in time. Check the network.';
+      // Only groups can be in a VPC, and they call neither of these two.
+      if (service === 'lambda' || service === 'logs') return ' No reply came in time. Check the network.';
       return ` A function in a VPC needs a NAT gateway or a VPC endpoint for ${service}.`;
     default:
       return '';

@@ -81,11 +81,11 @@ export async function settleS3Config(): Promise<S3Config> {
   };
 }
 
-function s3Client(config: S3Config): S3Client {
+export function s3Client(config: S3Config, limits = S3_LIMITS): S3Client {
   const { settled, endpoint } = config;
   const { AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL } = settled ? {} : process.env;
   return new S3Client({
-    ...clientOptions(config, S3_LIMITS),
+    ...clientOptions(config, limits),
     ...settled,
     ignoreConfiguredEndpointUrls: settled !== undefined,
     // An emulator's address has no room for a bucket in its host name.
