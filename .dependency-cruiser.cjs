@@ -49,13 +49,13 @@ module.exports = {
       name: 'shared-stands-alone',
       severity: 'error',
       from: { path: '^shared/' },
-      to: { path: '^(cdk|cli|functions)/' },
+      to: { path: '^(cdk|cli|functions|testing)/' },
     },
     {
       name: 'outer-folders-import-only-shared',
       severity: 'error',
       from: { path: '^(cdk|cli|functions)/', pathNot: ['^(cdk/(app\\.ts|examples/)|functions/examples/)', TEST_CODE] },
-      to: { path: '^(cdk|cli|functions)/', pathNot: '^$1/' },
+      to: { path: '^(cdk|cli|functions|testing)/', pathNot: '^$1/' },
     },
     {
       name: 'only-the-aws-adapters-import-aws',

@@ -9,7 +9,7 @@ export default defineConfig({
       { find: /^millrace$/, replacement: source('shared/api/index.ts') },
       { find: 'millrace/cdk', replacement: source('cdk/index.ts') },
       { find: 'millrace/client', replacement: source('shared/client/index.ts') },
-      { find: 'millrace/testing', replacement: source('shared/testing/index.ts') },
+      { find: 'millrace/testing', replacement: source('testing/index.ts') },
     ],
   },
   test: {
@@ -33,7 +33,10 @@ export default defineConfig({
     unstubEnvs: true,
     execArgv: ['--max-semi-space-size=32'], // The simulator makes much short-lived garbage.
     projects: [
-      { extends: true, test: { name: 'unit', include: ['{bench,cdk,cli,functions,shared,template}/**/*.test.ts'] } },
+      {
+        extends: true,
+        test: { name: 'unit', include: ['{bench,cdk,cli,functions,shared,template,testing}/**/*.test.ts'] },
+      },
       { extends: true, test: { name: 'local', include: ['infra-tests/local/**/*.test.ts'] } },
       { extends: true, test: { name: 'e2e', include: ['infra-tests/e2e/**/*.test.ts'] } },
       // These build, deploy and test whole versions of Millrace.

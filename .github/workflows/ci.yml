@@ -32,7 +32,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     env:
-      COMPOSE_FILE: infra-tests/localstack/compose.yaml
+      COMPOSE_FILE: template/compose.yaml
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

@@ -12,6 +12,7 @@ const SOURCES = [
   'shared',
   'template',
   'package.json',
+  'testing',
   'tsconfig.json',
   'tsconfig.build.json',
 ];
@@ -80,6 +81,7 @@ describe('npm pack', () => {
       // The examples that --help prints.
       'dist/cli/program/examples.d.ts',
       'dist/cli/program/examples.js',
+      'template/job.integration.test.ts',
       'template/job.test.ts',
     ]);
 

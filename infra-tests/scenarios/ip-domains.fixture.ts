@@ -1,4 +1,15 @@
-import { inSeveralGroups } from '../../functions/examples/groups.fixture.ts';
-import example from '../../functions/examples/ip-domains.ts';
+import { defineJob } from 'millrace';
 
-export default inSeveralGroups(example);
+const job = defineJob('ip-domains', { partitions: 4, strict: true });
+const domains = job.sharedStore('domains');
+
+job
+  .input('prefixes', { key: ({ prefix }) => prefix, bootstrap: true })
+  .on(({ prefix, domain }, ctx) => ctx.state(domains).set(prefix, domain));
+
+job
+  .input('views', { key: ({ page }) => page })
+  .map(({ page, ip }, ctx) => ({ page, domain: ctx.state(domains).get(ip.split('.', 2).join('.')) ?? null }))
+  .to(job.output('enriched'));
+
+export default job;

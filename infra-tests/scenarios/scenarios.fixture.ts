@@ -1,54 +1,15 @@
-// End-to-end scenarios that know their target only by its endpoint.
+// End-to-end scenarios, written as a user would write them: with nothing but the package's public names.
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import type { LocalConfig } from '../../cli/local/services/environment.ts';
-import { readPages } from '../../cli/local/services/pages.ts';
-import { dynamoTables } from '../../shared/adapters/aws/dynamodb.ts';
-import { kinesisStreams } from '../../shared/adapters/aws/kinesis.ts';
-import { JobReader } from '../../shared/client/job-reader.ts';
-import { readControl } from '../../shared/control/control.ts';
+import { type TestDeployment, testDeployment } from 'millrace/testing';
+import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import domainsJob from './ip-domains.fixture.ts';
+import pagesJob from './top-pages.fixture.ts';
+import regroupedJob from './top-pages-regrouped.fixture.ts';
+import resizedJob from './top-pages-resized.fixture.ts';
 
-export interface Target {
-  readonly config: LocalConfig;
-  /** Deploys these handler modules, by the deployment's name, with a flush every second. */
-  deploy(entries: Readonly<Record<string, string>>): Promise<void>;
-  stop(): Promise<void>;
-}
-
-/** A schedule may take a minute to fire first. */
-const PATIENTLY = { timeout: 180_000, interval: 500 };
 const DEPLOY_MS = 900_000;
 
-// A long-lived endpoint may still hold an earlier run's jobs.
-const RUN = Date.now().toString(36);
-const [DOMAINS, PAGES] = [`domains-${RUN}`, `pages-${RUN}`];
-
-const entry = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
-const entries = (pages: string): Record<string, string> => ({
-  [DOMAINS]: entry('ip-domains.fixture.ts'),
-  [PAGES]: entry(`${pages}.fixture.ts`),
-});
-
-function jobAt({ config }: Target, name: string) {
-  const [tables, streams] = [dynamoTables(name, config), kinesisStreams(config)];
-  const deployment = async () => (await readControl(tables.state)).control.deployment;
-  return {
-    deployment,
-    reader: new JobReader(tables, name),
-    /** One partition key keeps them in order. */
-    async put(input: string, values: readonly unknown[], partitionKey = 'one') {
-      const records = values.map((value) => ({ partitionKey, data: Buffer.from(JSON.stringify(value)) }));
-      expect(await streams.put((await deployment()).streams[input], records)).not.toContain(false);
-    },
-    async output(output: string) {
-      const values = [];
-      for await (const page of readPages(streams, (await deployment()).streams[output])) {
-        values.push(...page.map(({ data }) => JSON.parse(Buffer.from(data).toString())));
-      }
-      return values;
-    },
-  };
-}
+const entry = (name: string): string => fileURLToPath(new URL(`${name}.fixture.ts`, import.meta.url));
 
 const views = (time: string, counts: Record<string, number>) =>
   Object.entries(counts).flatMap(([page, count]) =>
@@ -60,74 +21,73 @@ const ranking = (time: string, counts: Record<string, number>) => ({
   pages: Object.entries(counts).map(([page, views]) => ({ page, views })),
 });
 
-/** Each scenario builds on the one before. */
-export function describeScenarios(title: string, start: () => Promise<Target>): void {
+/** Without an endpoint, they run on the embedded stack. */
+export function describeScenarios(title: string, endpoint?: string): void {
   describe(title, { timeout: DEPLOY_MS }, () => {
-    let target: Target;
-    let [domains, pages]: ReturnType<typeof jobAt>[] = [];
-    const rankings = () => expect.poll(() => pages.output('top'), PATIENTLY);
-
-    beforeAll(async () => {
-      target = await start();
-      await target.deploy(entries('top-pages'));
-      [domains, pages] = [jobAt(target, DOMAINS), jobAt(target, PAGES)];
-    }, DEPLOY_MS);
-    afterAll(() => target?.stop());
-
     it('enriches views in every group from a table that one of them was sent', async () => {
-      await domains.put('prefixes', [{ prefix: '198.51', domain: 'example.org' }]);
-      // Some emulators deliver one batch at a time across all mappings, so a view that waited would hold up the table.
-      const isInTable = async () => (await domains.reader.sharedEntries({ name: 'domains' })).length > 0;
-      await expect.poll(isInTable, PATIENTLY).toBe(true);
-      // These keys fall in the four partitions. Each group sees the write once it has passed through the feed.
-      const keys = ['a', 'c', 'b', 'e'];
+      const run = await testDeployment(domainsJob, { entry: entry('ip-domains'), endpoint });
+      onTestFinished(run.destroy, DEPLOY_MS);
+      // These keys fall in the four partitions.
+      const pages = ['a', 'c', 'b', 'e'];
 
-      const enrichedKeys = async () => {
-        for (const key of keys) await domains.put('views', [{ page: key, ip: '198.51.100.7' }], key);
-        const enriched = (await domains.output('enriched')).filter(({ domain }) => domain === 'example.org');
-        return new Set(enriched.map(({ page }) => page));
-      };
+      await run.send('prefixes', [{ prefix: '198.51', domain: 'example.org' }]);
+      expect(await run.get('domains', '198.51')).toBe('example.org');
 
-      await expect.poll(enrichedKeys, PATIENTLY).toEqual(new Set(keys));
-    });
-
-    it('ranks pages across a shuffle', async () => {
-      await pages.put('views', [...views('10:01:00', { a: 1, b: 3, c: 2, e: 4 }), ...views('11:04:59', { last: 1 })]);
-
-      await rankings().toContainEqual(ranking('10:00', { e: 4, b: 3, c: 2, a: 1 }));
-    });
-
-    it('closes the last window by the schedule, with no further record', async () => {
-      await rankings().toContainEqual(ranking('11:00', { last: 1 }));
-    });
-
-    it('keeps bad and late records as dead letters', async () => {
-      await pages.put('views', [{ page: 7 }, { page: 'a', at: 'noon' }, ...views('10:01:00', { a: 1 })]);
-
-      const reasons = async () => {
-        const found = [];
-        for await (const { reason } of pages.reader.deadLetters()) found.push(reason);
-        return found.sort();
-      };
-
-      await expect.poll(reasons, PATIENTLY).toEqual(['late', 'schema', 'time']);
-    });
-
-    it("keeps a window's counts through a redeploy that regroups the job", async () => {
-      await pages.put('views', views('12:00:00', { a: 1, b: 2, c: 3, e: 4 }));
-      const isCounting = async () => {
-        const { groups } = await pages.reader.progress();
-        return groups.every(
-          ({ tasks }) => tasks[0].clocks.times['per-page#watermark'] >= Date.parse('2025-04-03T11:59:50Z'),
+      // Each group sees the write once it has passed through the feed, so views are sent until all have.
+      const enrichedIn = (rows) =>
+        new Set(rows.filter(({ domain }) => domain === 'example.org').map(({ page }) => page));
+      const rows = await run.waitForOutput('enriched', async (rows) => {
+        await run.send(
+          'views',
+          pages.map((page) => ({ page, ip: '198.51.100.7' })),
         );
+        return enrichedIn(rows).size === pages.length;
+      });
+
+      expect(enrichedIn(rows)).toEqual(new Set(pages));
+    });
+
+    // Each of these builds on the one before.
+    describe('of one job with a shuffle', () => {
+      let run: TestDeployment;
+      const rankingFrom = async (time) => {
+        const isWanted = ({ from }) => from.includes(`T${time}`);
+        return (await run.waitForOutput('top', (rows) => rows.some(isWanted))).find(isWanted);
       };
-      await expect.poll(isCounting, PATIENTLY).toBe(true);
 
-      await target.deploy(entries('top-pages-regrouped'));
-      await pages.put('views', [...views('12:04:59', { a: 9, b: 5 }), ...views('13:00:00', { next: 1 })]);
+      beforeAll(async () => {
+        run = await testDeployment(pagesJob, { entry: entry('top-pages'), endpoint });
+      }, DEPLOY_MS);
+      afterAll(() => run?.destroy(), DEPLOY_MS);
 
-      await rankings().toContainEqual(ranking('12:00', { a: 10, b: 7, e: 4, c: 3 }));
-      expect((await pages.deployment()).plan.groups.map(({ name }) => name)).toEqual(['r0', 'r1']);
+      it('ranks pages', async () => {
+        await run.send('views', [...views('10:01:00', { a: 1, b: 3, c: 2, e: 4 }), ...views('11:04:59', { last: 1 })]);
+
+        expect(await run.get('total', 'e')).toBe(4);
+        expect(await rankingFrom('10:00')).toEqual(ranking('10:00', { e: 4, b: 3, c: 2, a: 1 }));
+      });
+
+      it('closes the last window by the schedule, with no further record', async () => {
+        expect(await rankingFrom('11:00')).toEqual(ranking('11:00', { last: 1 }));
+      });
+
+      it('keeps bad and late records as dead letters', async () => {
+        await run.send('views', [{ page: 7 }, { page: 'a', at: 'noon' }, ...views('10:01:00', { a: 1 })]);
+
+        const letters = await run.deadLetters();
+
+        expect(letters.map(({ reason }) => reason).sort()).toEqual(['late', 'schema', 'time']);
+      });
+
+      it("keeps a window's counts through a deploy that regroups the job, and one that is refused", async () => {
+        await run.send('views', views('12:00:00', { a: 1, b: 2, c: 3, e: 4 }));
+
+        await run.upgrade(regroupedJob, { entry: entry('top-pages-regrouped') });
+        await expect(run.upgrade(resizedJob, { entry: entry('top-pages-resized') })).rejects.toThrow(/"per-page"/);
+        await run.send('views', [...views('12:04:59', { a: 9, b: 5 }), ...views('13:00:00', { next: 1 })]);
+
+        expect(await rankingFrom('12:00')).toEqual(ranking('12:00', { a: 10, b: 7, e: 4, c: 3 }));
+      });
     });
   });
 }

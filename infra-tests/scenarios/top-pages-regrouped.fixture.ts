@@ -1,5 +1,4 @@
 import { byRange } from 'millrace';
-import { GRAPH, graphOf } from '../../shared/graph/graph.ts';
-import topPages from './top-pages.fixture.ts';
+import { rankingJob } from './ranking.fixture.ts';
 
-export default { ...topPages, [GRAPH]: { ...graphOf(topPages), grouper: byRange(2) } };
+export default rankingJob({ grouper: byRange(2) });

@@ -22,7 +22,7 @@ const TOOLS = [
 ];
 
 /** A new repository often has these files, and the project works without the template's versions. */
-const DISPENSABLE = ['README.md', '.gitignore'];
+const DISPENSABLE = ['README.md', '.gitignore', 'compose.yaml', join('.github', 'workflows', 'test.yml')];
 
 /** If a file that the project needs is there already, nothing is written. */
 export function initCommand(directory: string, terminal: Terminal): void {
@@ -83,6 +83,7 @@ function projectManifest(folder: string, millrace: string): object {
       start: 'millrace run job.ts --input orders=data/orders.ndjson --out out',
       dev: 'millrace dev job.ts',
       test: 'vitest run',
+      'test:integration': 'vitest run integration',
       // Biome can't see into Millrace's types, so Oxlint is what finds a forgotten `await` on state.
       lint: 'oxlint && tsc && biome check',
       format: 'biome check --write',

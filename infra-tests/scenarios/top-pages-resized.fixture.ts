@@ -1,0 +1,4 @@
+import { byRange } from 'millrace';
+import { rankingJob } from './ranking.fixture.ts';
+
+export default rankingJob({ grouper: byRange(2) }, '1m');

@@ -1,0 +1,29 @@
+import type { JobReader } from '../shared/client/job-reader.ts';
+import { streamOf } from '../shared/deploy/wiring.ts';
+import { coversRecord } from '../shared/formats/position.ts';
+import { isOutOfRange } from '../shared/formats/progress.ts';
+import { strandedFrames } from '../shared/upgrade/stranded.ts';
+import type { StreamReader } from './stream-reader.ts';
+
+/**
+ * True if every task has committed the last record of each shard that it reads, and no value is on its way through a
+ * shuffle. A flush must have run since the deploy, so that each task knows its shards.
+ */
+export async function isCaughtUp(job: JobReader, streams: StreamReader): Promise<boolean> {
+  const { control, groups } = await job.progress();
+  const { deployment } = control;
+  const lanes = groups
+    .flatMap(({ tasks }) => tasks.flatMap((task) => task.lanes))
+    .filter((lane) => !isOutOfRange(lane));
+  const inputs = deployment.plan.inputs.filter(({ kind }) => kind === 'stream');
+  for (const { name } of inputs) {
+    for (const [shard, records] of await streams.read(streamOf(deployment, name))) {
+      const last = records.at(-1);
+      const readers = lanes.filter(({ input, source }) => input === name && source === shard);
+      if (last && (readers.length === 0 || !readers.every(({ cursor }) => coversRecord(cursor, last.sequence))))
+        return false;
+    }
+  }
+  // A plan with no shuffles would strand exactly the frames that are in flight.
+  return strandedFrames(new Map(groups.map((group) => [group.name, group])), { ...deployment.plan, inputs }).size === 0;
+}

@@ -1,0 +1,3 @@
+import { tally } from './tally.fixture.ts';
+
+export default tally({ takesRefunds: true });
