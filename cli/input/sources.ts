@@ -26,6 +26,8 @@ export interface InputSource {
 export interface SourceOptions {
   /** How to reach S3. As the SDK finds it by default. */
   readonly s3?: S3Config;
+  /** Whether a single file is history too, so that no later run sends it again. Only a bounded input's is by default. */
+  readonly isAllHistory?: boolean;
   readonly warn: (message: string) => void;
 }
 
@@ -54,12 +56,14 @@ export function inputNamed(graph: Inputs, name: string): InputDefinition {
   );
 }
 
-async function openSource(input: InputDefinition, path: string, { s3, warn }: SourceOptions): Promise<InputSource> {
+async function openSource(input: InputDefinition, path: string, options: SourceOptions): Promise<InputSource> {
+  const { s3, isAllHistory = false, warn } = options;
   if (isS3Url(path) || (await isDirectory(path))) {
     return { input, isHistory: true, files: filesOf(input, await listFiles(path, s3, warn)) };
   }
   const file = await openInputFile(input, path);
-  return { input, isHistory: file.isHistory, files: [file] };
+  const isHistory = isAllHistory || file.isHistory;
+  return { input, isHistory, files: [{ ...file, isHistory }] };
 }
 
 /** A path that can't be looked at is taken for a file, whose opening gives the reason. */

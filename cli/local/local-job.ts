@@ -13,7 +13,7 @@ import { HistorySender } from '../input/history/history-sender.ts';
 import type { Assignment } from '../input/input-file.ts';
 import { ownS3Config } from '../input/open-folder.ts';
 import { Sender } from '../input/sender.ts';
-import { type InputSource, openSources } from '../input/sources.ts';
+import { type InputSource, openSources, type SourceOptions } from '../input/sources.ts';
 import { CommandError } from '../support/errors.ts';
 import type { Terminal } from '../terminal/terminal.ts';
 import { grouped } from '../terminal/text.ts';
@@ -41,7 +41,9 @@ export async function withOwnS3<T extends LocalJobOptions>(options: T): Promise<
   return { ...options, s3: await ownS3Config([...input.map(({ value }) => value), restoreFrom]) };
 }
 
-type Options = LocalJobOptions & Pick<LocalDeploymentOptions, 'flushEveryMs' | 'onFailure'>;
+type Options = LocalJobOptions &
+  Pick<LocalDeploymentOptions, 'flushEveryMs' | 'onFailure'> &
+  Pick<SourceOptions, 'isAllHistory'>;
 
 /** About what an idle Node process with a bundle loaded takes. */
 const SANDBOX_BYTES = 60 * 1024 * 1024;
@@ -98,9 +100,13 @@ export class LocalJob {
 
   async openFiles({ graph }: LoadedJob): Promise<void> {
     this.#timeoutMs = timeoutOf(graph);
-    const { input = [], s3, restoreFrom } = this.#options;
+    const { input = [], s3, restoreFrom, isAllHistory } = this.#options;
     if (restoreFrom && this.#snapshotPath) await fetchSnapshot(restoreFrom, this.#snapshotPath, s3);
-    this.#sources = await openSources(graph, input, { s3, warn: (message) => this.#terminal.warn(message) });
+    this.#sources = await openSources(graph, input, {
+      s3,
+      isAllHistory,
+      warn: (message) => this.#terminal.warn(message),
+    });
   }
 
   /** Builds the job's bundles under `directory`, and deploys them. */

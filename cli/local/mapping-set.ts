@@ -39,6 +39,8 @@ export class MappingSet {
     for (const [input, stream] of Object.entries(inputs).filter(([name]) => !this.#byInput.has(name))) {
       const fanOut = fannedOut.includes(input);
       const state = new MappingState(common.functionName, sourceArn(stream, fanOut), startsAfterMs);
+      const earlier = region.earlierMappings.get(state.sourceArn);
+      if (earlier !== undefined) state.resumeFrom(earlier);
       const lambda = { state, fanOut, limits: region.shardLimits };
       const mapping = new StreamMapping({ ...common, input, stream, functions: region.lambda, lambda });
       this.#byInput.set(input, { mapping, state });

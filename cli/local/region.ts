@@ -3,7 +3,7 @@ import { type TemporaryDirectory, temporaryDirectory } from '../support/temporar
 import { answerControl, answerInvoke, INVOKE_PATH, invokedFunction } from './lambda/api.ts';
 import { LambdaHost } from './lambda/host.ts';
 import type { ItemPut } from './mappings/changelog-mapping.ts';
-import type { MappingState } from './mappings/mapping-state.ts';
+import type { MappingProgress, MappingState } from './mappings/mapping-state.ts';
 import { dynamoEmulator, kinesisEmulator } from './services/emulators.ts';
 import { type LocalConfig, localConfig, sandboxVariables } from './services/environment.ts';
 import {
@@ -26,6 +26,10 @@ export interface RegionOptions {
   readonly region?: string;
   /** Answers Kinesis's requests. The embedded emulator by default. */
   readonly kinesis?: Service;
+  /** Answers DynamoDB's requests. The embedded emulator by default. */
+  readonly dynamodb?: Service;
+  /** The mappings of an earlier region whose data those two hold. None by default. */
+  readonly earlierMappings?: readonly MappingProgress[];
   /** Whether shards and partition keys have AWS's rate limits, as they do by default. */
   readonly isRateLimited?: boolean;
   /** The time in milliseconds by which rate limits refill. The process's own by default. */
@@ -43,6 +47,8 @@ export class LocalRegion extends EventEmitter<{ itemPut: [put: ItemPut] }> {
   readonly meter = new UsageMeter();
   /** The mappings that Lambda's API lists. */
   readonly mappings = new Set<MappingState>();
+  /** Where a mapping that is created on one of these streams goes on from, by the stream's ARN. */
+  readonly earlierMappings: Map<string, MappingProgress>;
   readonly shardLimits: ShardLimits;
   /** How many requests each emulator has had, by operation. */
   readonly requests = { dynamodb: new Map<string, number>(), kinesis: new Map<string, number>() };
@@ -60,11 +66,18 @@ export class LocalRegion extends EventEmitter<{ itemPut: [put: ItemPut] }> {
 
   private constructor(gateway: Gateway, options: RegionOptions) {
     super();
-    const { region, kinesis = kinesisEmulator(), isRateLimited = true, onLine } = options;
+    const {
+      region,
+      kinesis = kinesisEmulator(),
+      dynamodb: tables = dynamoEmulator(),
+      isRateLimited = true,
+      onLine,
+    } = options;
     const clock = options.clock ?? ((): number => performance.now());
     this.#gateway = gateway;
+    this.earlierMappings = new Map(options.earlierMappings?.map((mapping) => [mapping.sourceArn, mapping]));
     this.shardLimits = new ShardLimits(isRateLimited ? clock : undefined);
-    const dynamodb = isRateLimited ? withPartitionLimits(dynamoEmulator(), clock) : dynamoEmulator();
+    const dynamodb = isRateLimited ? withPartitionLimits(tables, clock) : tables;
     this.#emulators = { dynamodb, kinesis: this.shardLimits.guard(kinesis) };
     this.config = localConfig(gateway.endpoint, region);
     const { directory, meter } = this;

@@ -68,9 +68,17 @@ function addDev(program: Command, terminal: Terminal, signal: AbortSignal): void
         'It never reaches AWS, except to read an s3:// location with your own credentials.',
     )
     .option('-i, --input <name=path...>', `sent once, at the start: ${FILES}`, addInput)
+    .option('--state-dir <dir>', 'keep the streams and the state in this folder, and go on from them at the next start')
     .option('--port <port>', "the console's", parsePort, DEV_CONSOLE_PORT)
     .option('--aws-port <port>', 'for Kinesis, DynamoDB and Lambda', parsePort, DEV_AWS_PORT)
-    .addHelpText('after', examples('dev job.ts', 'dev job.ts --input airports=airports.json --shards 2 --port 8080'))
+    .addHelpText(
+      'after',
+      examples(
+        'dev job.ts',
+        'dev job.ts --state-dir .millrace',
+        'dev job.ts --input airports=airports.json --shards 2 --port 8080',
+      ),
+    )
     .action(async (job: string, options: Given<DevOptions>) => {
       const { devCommand } = await import('../commands/dev/dev.ts');
       await devCommand(job, await withBundling(options), terminal, signal);

@@ -11,7 +11,12 @@ import { showLines } from '../../terminal/log-line.ts';
 import type { Terminal } from '../../terminal/terminal.ts';
 import { DevSource } from './console-source.ts';
 import { DEV_FLUSH_EVERY_MS, type DevOptions, DevSession } from './session.ts';
+import { StateFolder } from './state-folder.ts';
 import { watchModule } from './watch.ts';
+
+const SAVE_EVERY_MS = 5000;
+/** A save writes everything, so a large state is saved less often, and takes at most this share of the time. */
+const SAVING_SHARE = 0.1;
 
 /** The command runs until `signal` is aborted, and then cleans up and throws the reason. */
 export async function devCommand(
@@ -21,12 +26,30 @@ export async function devCommand(
   signal: AbortSignal,
 ): Promise<void> {
   const options = await abortable(withOwnS3(given), signal);
+  const { stateDir, shards } = options;
+  const stateFolder = stateDir === undefined ? undefined : await StateFolder.open(stateDir, shards);
+  try {
+    await serve(path, { options, stateFolder, terminal }, signal);
+  } finally {
+    stateFolder?.close();
+  }
+}
+
+interface Setting {
+  readonly options: DevOptions;
+  readonly stateFolder: StateFolder | undefined;
+  readonly terminal: Terminal;
+}
+
+async function serve(path: string, { options, stateFolder, terminal }: Setting, signal: AbortSignal): Promise<void> {
   const region = await LocalRegion.start({
+    ...stateFolder?.regionOptions,
     listen: (service) => listen('--aws-port', service, { port: options.awsPort }),
     onLine: showLines(terminal),
   });
-  const session = new DevSession(path, region, options, terminal);
-  const cleanUps: (() => unknown)[] = [() => region.stop(), () => session.stop()];
+  const session = new DevSession(path, region, options, terminal, stateFolder);
+  // These run from last to first. The last save follows the region's stop, so that it holds every record that was accepted.
+  const cleanUps: (() => unknown)[] = [() => session.save(), () => region.stop(), () => session.stop()];
   try {
     const page = await openConsole(new DevSource(session, region), options.port);
     cleanUps.push(() => page.close());
@@ -37,6 +60,10 @@ export async function devCommand(
       terminal.note(`error: Nothing caught this: ${messageOf(error)}`),
     );
     cleanUps.push(() => process.setUncaughtExceptionCaptureCallback(null));
+    if (stateFolder !== undefined) {
+      terminal.print(describeState(options, stateFolder));
+      cleanUps.push(keepSaving(session, terminal));
+    }
     terminal.print(...welcome(path, session, page, region));
     await abortable(session.sendFiles(), signal);
     await abortable(keepFlushing(session, signal), signal);
@@ -51,6 +78,28 @@ async function keepFlushing(session: DevSession, signal: AbortSignal): Promise<v
     await session.flush();
     await setTimeout(DEV_FLUSH_EVERY_MS);
   }
+}
+
+/** Bounds what a kill can lose. Gives a function that stops the saving. */
+function keepSaving(session: DevSession, terminal: Terminal): () => void {
+  const stopping = new AbortController();
+  const saveRepeatedly = async (): Promise<void> => {
+    for (let tookMs = 0; ; ) {
+      await setTimeout(Math.max(SAVE_EVERY_MS, tookMs / SAVING_SHARE), undefined, { signal: stopping.signal });
+      const startedAt = performance.now();
+      await session.save().catch((error: unknown) => terminal.warn(messageOf(error)));
+      tookMs = performance.now() - startedAt;
+    }
+  };
+  // Only the stop ends the loop, by rejecting its wait.
+  saveRepeatedly().catch(() => {});
+  return () => stopping.abort();
+}
+
+function describeState({ stateDir, restoreFrom }: DevOptions, { found }: StateFolder): string {
+  if (found === undefined) return `The job's state will be kept in ${stateDir}.`;
+  const snapshot = restoreFrom === undefined ? '' : `, and not from ${restoreFrom}`;
+  return `The job goes on from the state that was saved in ${stateDir} at ${new Date(found.savedAt).toISOString()}${snapshot}.`;
 }
 
 function welcome(path: string, session: DevSession, page: Gateway, { config }: LocalRegion): string[] {

@@ -9,10 +9,13 @@ import { describeFailure, type Failure } from '../../local/mappings/retry.ts';
 import type { LocalRegion } from '../../local/region.ts';
 import { type TemporaryDirectory, temporaryDirectory } from '../../support/temporary.ts';
 import type { Terminal } from '../../terminal/terminal.ts';
+import type { StateFolder } from './state-folder.ts';
 
 export interface DevOptions extends LocalJobOptions {
   readonly port: number;
   readonly awsPort: number;
+  /** The folder in which the job's streams and tables outlast the command. None by default. */
+  readonly stateDir?: string;
 }
 
 export const DEV_FLUSH_EVERY_MS = 1000;
@@ -32,6 +35,7 @@ export class DevSession {
   readonly #options: DevOptions;
   readonly #terminal: Terminal;
   readonly #local: LocalJob;
+  readonly #stateFolder: StateFolder | undefined;
   /** Deploys and flushes run one at a time, so that no flush meets groups of another plan. */
   readonly #queue = new SerialQueue();
   #job: LoadedJob | undefined;
@@ -43,13 +47,17 @@ export class DevSession {
   /** When each failure was last seen, by its message. */
   readonly #failures = new Map<string, number>();
 
-  constructor(path: string, region: LocalRegion, options: DevOptions, terminal: Terminal) {
+  constructor(path: string, region: LocalRegion, options: DevOptions, terminal: Terminal, stateFolder?: StateFolder) {
     this.#path = path;
     this.#region = region;
     this.#options = options;
     this.#terminal = terminal;
     const onFailure = (failure: Failure): void => this.#onFailure(failure);
-    this.#local = new LocalJob(region, { ...options, flushEveryMs: DEV_FLUSH_EVERY_MS, onFailure }, terminal);
+    this.#stateFolder = stateFolder;
+    // The same command line must do for every start, so a later one sends no file, and restores no snapshot, again.
+    const restoreFrom = stateFolder?.found ? undefined : options.restoreFrom;
+    const once = { restoreFrom, isAllHistory: stateFolder !== undefined };
+    this.#local = new LocalJob(region, { ...options, ...once, flushEveryMs: DEV_FLUSH_EVERY_MS, onFailure }, terminal);
     this.deployment = this.#local.deployment;
     this.activity = new Activity(this.deployment, onFailure);
   }
@@ -73,9 +81,12 @@ export class DevSession {
   start(): Promise<void> {
     return this.#queue.run(async () => {
       const job = await this.#local.load(this.#path);
+      await this.#stateFolder?.checkSuits(job.plan, this.deployment);
       await this.#local.openFiles(job);
       await this.#local.sendBeforeDeploy(job);
       await this.#deploy(job);
+      // An input that a later version adds is read from its start, even if an earlier version had it.
+      this.#region.earlierMappings.clear();
     });
   }
 
@@ -105,6 +116,16 @@ export class DevSession {
 
   flush(): Promise<void> {
     return this.#queue.run(() => this.deployment.flushOnce());
+  }
+
+  /** A new folder stays empty until the job has started. One that holds a job keeps even what came before a failed start. */
+  async save(): Promise<void> {
+    const job = this.#job?.plan.job ?? this.#stateFolder?.found?.job;
+    if (job === undefined) return;
+    const { mappings, earlierMappings } = this.#region;
+    await this.#stateFolder?.save(job, () =>
+      this.#job ? [...mappings].map(({ progress }) => progress) : [...earlierMappings.values()],
+    );
   }
 
   stop(): void {

@@ -1,6 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, once } from 'node:events';
 
+/** What Lambda keeps of a mapping while no function runs. */
+export interface MappingProgress {
+  readonly sourceArn: string;
+  readonly isDisabled: boolean;
+  /** By shard, the sequence number up to which the function has accepted every record. */
+  readonly checkpoints: Readonly<Record<string, string>>;
+}
+
 /** What Lambda's API shows of one mapping, and the switch that its pollers obey. */
 export class MappingState {
   readonly uuid: string = randomUUID();
@@ -9,6 +17,7 @@ export class MappingState {
   state: 'Creating' | 'Enabled' | 'Disabled' = 'Creating';
   reason = 'User action';
   lastResult = 'No records processed';
+  readonly checkpoints = new Map<string, string>();
   // Every shard's poller listens, and a stream may have any number.
   readonly #events = new EventEmitter().setMaxListeners(0);
 
@@ -17,6 +26,16 @@ export class MappingState {
     this.sourceArn = sourceArn;
     if (startsAfterMs === 0) this.enable();
     else setTimeout(() => this.state === 'Creating' && this.enable(), startsAfterMs).unref();
+  }
+
+  get progress(): MappingProgress {
+    const { sourceArn, state, checkpoints } = this;
+    return { sourceArn, isDisabled: state === 'Disabled', checkpoints: Object.fromEntries(checkpoints) };
+  }
+
+  resumeFrom({ isDisabled, checkpoints }: MappingProgress): void {
+    for (const [shard, sequence] of Object.entries(checkpoints)) this.checkpoints.set(shard, sequence);
+    if (isDisabled) this.disable();
   }
 
   enable(): void {

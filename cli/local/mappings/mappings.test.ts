@@ -3,6 +3,7 @@ import { MemoryStreams } from '../../../shared/adapters/memory/streams.ts';
 import type { KinesisEvent } from '../../../shared/ports/events.ts';
 import { FunctionError, MAX_PAYLOAD_BYTES, UnavailableError } from '../../../shared/ports/functions.ts';
 import { changelogEvent } from '../../../shared/ports/mapping-events.ts';
+import { ShardLimits } from '../services/shard-limits.ts';
 import { ChangelogMapping } from './changelog-mapping.ts';
 import { allCaughtUp } from './mapping.ts';
 import { MappingState } from './mapping-state.ts';
@@ -20,13 +21,19 @@ function streamsNamed(...names: string[]) {
   for (const name of names) streams.create(name, 1);
   const put = (stream: string, text: string): void =>
     streams.append(stream, { partitionKey: 'k', data: Buffer.from(text) });
-  const follow = (stream: string, onBatch: (texts: string[]) => void, failures?: Failure[]): StreamMapping => {
+  const follow = (
+    stream: string,
+    onBatch: (texts: string[]) => void,
+    failures?: Failure[],
+    state?: MappingState,
+  ): StreamMapping => {
     const invoke = async (_name: string, event: object): Promise<void> => {
       expect(JSON.stringify(event).length).toBeLessThanOrEqual(MAX_PAYLOAD_BYTES);
       onBatch((event as KinesisEvent).Records.map(({ kinesis }) => atob(kinesis.data)));
     };
     const options = { input: stream, stream, streams, functionName: 'router', functions: { invoke } };
-    return new StreamMapping({ ...options, ...retryOptions(failures) });
+    const lambda = state && { state, fanOut: false, limits: new ShardLimits(undefined) };
+    return new StreamMapping({ ...options, lambda, ...retryOptions(failures) });
   };
   return { streams, put, follow };
 }
@@ -44,6 +51,20 @@ describe('a stream mapping', () => {
     await allCaughtUp([follow('in', (texts) => seen.push(...texts))]);
 
     expect(seen).toEqual(sent);
+  });
+
+  it('goes on from where an earlier one had come to', async () => {
+    const { put, follow } = streamsNamed('in');
+    const [earlier, later] = [new MappingState('router', 'in'), new MappingState('router', 'in')];
+    put('in', 'old');
+    await allCaughtUp([follow('in', () => {}, [], earlier)]);
+    later.resumeFrom(earlier.progress);
+    put('in', 'new');
+    const seen: string[] = [];
+
+    await allCaughtUp([follow('in', (texts) => seen.push(...texts), [], later)]);
+
+    expect(seen).toEqual(['new']);
   });
 
   it('cuts a page that is too large for one invocation', async () => {

@@ -91,7 +91,9 @@ export class StreamMapping implements Mapping {
   }
 
   #follow({ id }: Shard): void {
-    const position: Position = { shard: id, from: this.#options.from ?? 'oldest', limit: pageLimitAfter([]) };
+    const { from = 'oldest', lambda } = this.#options;
+    const after = lambda?.state.checkpoints.get(id);
+    const position: Position = { shard: id, from: after === undefined ? from : { after }, limit: pageLimitAfter([]) };
     this.#readers.set(id, new Poller(() => this.#poll(position), POLL_MS, this.#options.signal));
     this.steps += 1;
   }
@@ -134,6 +136,9 @@ export class StreamMapping implements Mapping {
     const event = kinesisEvent(stream, shard, records, { fanOut: lambda?.fanOut });
     await functions.invoke(functionName, event);
     this.delivered += event.Records.length;
+    // With fan-out, a batch may end within an aggregate, where no sequence number marks its place.
+    const last = lambda?.fanOut ? undefined : records[event.Records.length - 1];
+    if (last !== undefined) lambda?.state.checkpoints.set(shard, last.sequence);
     return event.Records.length;
   }
 
