@@ -1,9 +1,11 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
+import { previewDeploy } from '../../cli/commands/plan/preview.ts';
 import { type LocalConfig, localConfig } from '../../cli/local/services/environment.ts';
 import { type TemporaryDirectory, temporaryDirectory } from '../../cli/support/temporary.ts';
 import { dynamoTables } from '../../shared/adapters/aws/dynamodb.ts';
 import { lambdaFunctions } from '../../shared/adapters/aws/lambda.ts';
+import { JobReader } from '../../shared/client/job-reader.ts';
 import { deploymentFrom } from '../../shared/deploy/environment.ts';
 import { functionName } from '../../shared/deploy/wiring.ts';
 import type { Plan } from '../../shared/plan/plan.ts';
@@ -39,6 +41,7 @@ export class LocalStackTarget implements Target {
   }
 
   async deploy(version: Version): Promise<void> {
+    await this.#checkUpgrade(version.plan);
     const cdk = new CdkCli(this.config, this.#home.path);
     const assembly = mkdtempSync(join(this.#home.path, 'cdk.out-'));
     // aws-cdk-lib is an optional peer, so it is loaded only once the CLI has been found.
@@ -63,6 +66,15 @@ export class LocalStackTarget implements Target {
     if (!this.#hasBucket) return;
     await this.#emulator.deleteStack(this.#options.name);
     await this.#emulator.deleteBucket(this.#options.name);
+  }
+
+  /** An emulator's rollback may delete the job, so a deploy that the coordinator is sure to refuse is not begun. */
+  async #checkUpgrade(plan: Plan): Promise<void> {
+    if (this.#running === undefined) return;
+    const { name } = this.#options;
+    const reader = new JobReader(dynamoTables(name, this.config), name);
+    const [refusal] = (await previewDeploy((await reader.progress()).control, reader, plan)).refusals;
+    if (refusal) throw new Error(`The deploy was refused: ${refusal}`);
   }
 
   async #openEpoch(plan: Plan): Promise<void> {
