@@ -1,4 +1,4 @@
-// In the package, scripts/build-console.ts replaces this module with one that holds its result.
+// In the package, the build replaces this module with one that holds its result.
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -100,8 +100,8 @@ describe('npm pack', () => {
     await expect.poll(() => dev.printed.stdout + dev.printed.stderr, EVENTUALLY).toContain('Feed it');
     const [page] = dev.printed.stdout.match(/http:\S+/);
     expect(await (await fetch(`${page}/main.js`)).text()).toContain('/api/snapshot');
-    expect(shipped.filter((path) => /console\/page(\/|-licenses)/.test(path))).toEqual([
-      'dist/cli/console/page-licenses.txt',
-    ]);
+    expect(shipped.filter((path) => path.includes('console/page/'))).toEqual([]);
+    const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
+    for (const name of ['preact', 'dynalite', 'kinesalite', 'log-update']) expect(licences).toContain(`\n${name} `);
   });
 });

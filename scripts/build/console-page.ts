@@ -1,15 +1,10 @@
-// Builds the console's page into the package, so that a user installs neither its source nor its libraries.
+import { writeFileSync } from 'node:fs';
+import { pageFiles } from '../../cli/console/page-files.ts';
 
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { pageFiles } from '../cli/console/page-files.ts';
-import { PACKAGE_ROOT } from '../cli/support/manifest.ts';
+const LIBRARIES = ['preact', '@dagrejs/dagre', '@dagrejs/graphlib'];
 
-/** The page holds copies of these, so their licences must go with it. */
-const BUNDLED = ['preact', '@dagrejs/dagre', '@dagrejs/graphlib'];
-
-const folder = join(PACKAGE_ROOT, 'dist/cli/console');
-const licenceOf = (name: string): string => readFileSync(join(PACKAGE_ROOT, 'node_modules', name, 'LICENSE'), 'utf8');
-
-writeFileSync(join(folder, 'page-files.js'), `export const pageFiles = () => ${JSON.stringify(pageFiles())};\n`);
-writeFileSync(join(folder, 'page-licenses.txt'), BUNDLED.map((name) => `${name}\n\n${licenceOf(name)}`).join('\n\n'));
+/** Replaces the module that builds the page with its result. Returns the folders of the packages that the page holds. */
+export function buildConsolePage(): string[] {
+  writeFileSync('dist/cli/console/page-files.js', `export const pageFiles = () => ${JSON.stringify(pageFiles())};\n`);
+  return LIBRARIES.map((name) => `node_modules/${name}`);
+}

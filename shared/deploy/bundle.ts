@@ -23,6 +23,10 @@ export interface BundlingOptions {
 export const BUNDLE_FILE = 'index.mjs';
 export const BUNDLE_HANDLER = 'index.handler';
 
+/** CommonJS dependencies call `require`, which an ES module lacks. */
+export const REQUIRE_BANNER =
+  "import{createRequire as millraceRequire}from'node:module';const require=millraceRequire(import.meta.url);";
+
 /** A module of this installation: `.ts` in a checkout, `.js` in the package. */
 export function ownModule(path: string): string {
   return fileURLToPath(new URL(`../../${path}${extname(import.meta.url)}`, import.meta.url));
@@ -37,10 +41,7 @@ export function moduleBuildOptions(options: BundlingOptions = {}): BuildOptions 
     target: 'node20',
     mainFields: ['module', 'main'],
     alias: { millrace: ownModule('shared/api/index'), 'millrace/client': ownModule('shared/client/index') },
-    // CommonJS dependencies call `require`, which an ES module lacks.
-    banner: {
-      js: "import{createRequire as millraceRequire}from'node:module';const require=millraceRequire(import.meta.url);",
-    },
+    banner: { js: REQUIRE_BANNER },
     external: [...(options.external ?? [])],
     define: { ...options.define },
     loader: { ...options.loader },

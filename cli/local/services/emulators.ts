@@ -1,21 +1,15 @@
 import type { Server } from 'node:http';
-import { createRequire } from 'node:module';
 import { Readable } from 'node:stream';
+import dynalite from 'dynalite';
+import kinesalite from 'kinesalite';
 import type { Service } from './gateway.ts';
 import { withSeeking } from './seek.ts';
 
-type Emulator = (options: Readonly<Record<string, number>>) => Server;
-
-// Neither package has types.
-const require = createRequire(import.meta.url);
-
 export function kinesisEmulator(): Service {
-  const kinesalite: Emulator = require('kinesalite');
   return withSeeking(embed(kinesalite({ createStreamMs: 0, updateStreamMs: 0, shardLimit: Number.POSITIVE_INFINITY })));
 }
 
 export function dynamoEmulator(): Service {
-  const dynalite: Emulator = require('dynalite');
   return embed(dynalite({ createTableMs: 0 }));
 }
 
