@@ -1,28 +1,19 @@
+// The emulators and the terminal's libraries would bring a user some eighty packages, of which little is used. None of them
+// is in a Lambda bundle, or meets a request from outside the machine, so the package holds what it needs of them.
+
 import { readFileSync } from 'node:fs';
-import { build, type Plugin } from 'esbuild';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { REQUIRE_BANNER } from '../../shared/deploy/bundle.ts';
 
-/**
- * The libraries that these modules import would bring a user some eighty packages, of which little is used. None is in a
- * Lambda bundle, or meets a request from outside the machine.
- */
-const MODULES = ['dist/cli/local/services/emulators.js', 'dist/cli/terminal/terminal.js', 'dist/cli/terminal/text.js'];
+const EMULATORS = ['dynalite', 'kinesalite'];
+const SERVICES = 'dist/cli/local/services';
+const MODULES = [`${SERVICES}/emulators.js`, 'dist/cli/terminal/terminal.js', 'dist/cli/terminal/text.js'];
 
 const PACKAGE_FOLDER = /^.*node_modules\/(@[^/]+\/)?[^/]+/;
 
-/** Millrace's own modules stay as they are, since a second copy of one would have its own classes. */
-const onlyLibraries: Plugin = {
-  name: 'only-libraries',
-  setup(bundler): void {
-    bundler.onResolve({ filter: /^\./ }, ({ kind, importer }) =>
-      kind === 'entry-point' || PACKAGE_FOLDER.test(importer) ? undefined : { external: true },
-    );
-  },
-};
-
 /** The emulators keep their data in memory, so they can do without LevelDB's native builds. */
-const emulatorsInMemory: Plugin = {
-  name: 'emulators-in-memory',
+const inMemory: Plugin = {
+  name: 'in-memory',
   setup(bundler): void {
     bundler.onResolve({ filter: /^level(down)?$/ }, ({ path }) => ({ path, namespace: 'left-out' }));
     bundler.onLoad({ filter: /./, namespace: 'left-out' }, () => ({ contents: 'module.exports = {};' }));
@@ -33,21 +24,42 @@ const emulatorsInMemory: Plugin = {
   },
 };
 
-/** Copies into each module what it uses of its libraries. Returns the folders of the packages that were copied from. */
+/** Millrace's own modules stay as they are, since a second copy of one would have its own classes. */
+const onlyLibraries: Plugin = {
+  name: 'only-libraries',
+  setup(bundler): void {
+    bundler.onResolve({ filter: /./ }, ({ kind, path, importer }) => {
+      if (kind === 'entry-point' || PACKAGE_FOLDER.test(importer)) return undefined;
+      if (EMULATORS.includes(path)) return { path: `./${path}.cjs`, external: true };
+      return path.startsWith('.') ? { external: true } : undefined;
+    });
+  },
+};
+
+/** Returns the folders of the packages that were copied from. */
 export async function inlineLibraries(): Promise<string[]> {
-  const { metafile } = await build({
+  // The emulators assign to variables that they never declare, which an ES module or "use strict" would refuse.
+  const inEmulators = await bundle({
+    entryPoints: Object.fromEntries(EMULATORS.map((name) => [name, name])),
+    outdir: SERVICES,
+    outExtension: { '.js': '.cjs' },
+    format: 'cjs',
+    tsconfigRaw: {},
+    plugins: [inMemory],
+  });
+  const inModules = await bundle({
     entryPoints: MODULES,
     outdir: 'dist',
     outbase: 'dist',
     allowOverwrite: true,
-    bundle: true,
-    platform: 'node',
     format: 'esm',
-    target: 'node20',
     banner: { js: REQUIRE_BANNER },
-    plugins: [onlyLibraries, emulatorsInMemory],
-    metafile: true,
-    logLevel: 'error',
+    plugins: [onlyLibraries],
   });
+  return [...inEmulators, ...inModules];
+}
+
+async function bundle(options: BuildOptions): Promise<string[]> {
+  const { metafile } = await build({ ...options, bundle: true, platform: 'node', metafile: true, logLevel: 'error' });
   return Object.keys(metafile.inputs).flatMap((file) => PACKAGE_FOLDER.exec(file)?.[0] ?? []);
 }
