@@ -1,10 +1,21 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { allInOne, count, defineJob, onePerSlice } from '../api/index.ts';
 import { readControl } from '../control/control.ts';
 import { readPointIndex } from '../control/restore-points.ts';
 import { kinesisEvent } from '../ports/mapping-events.ts';
 import { billing, usage } from '../testing/billing.fixture.ts';
-import { filesIn, HOUR, MINUTE, provision, START, start, startRegions } from '../testing/scenario.fixture.ts';
+import {
+  filesIn,
+  HOUR,
+  ledger,
+  MINUTE,
+  pay,
+  provision,
+  SILENT,
+  START,
+  start,
+  startRegions,
+} from '../testing/scenario.fixture.ts';
 
 const totalsOf = (run, customer) =>
   run
@@ -374,5 +385,23 @@ describe('a rewind is refused, and changes nothing,', () => {
 
     const regional = await startRegions(billing(), { regions: ['east', 'west'], now: START });
     await expect(regional.harnessOf('east').rewind(START)).rejects.toThrow('has regions');
+  });
+});
+
+describe('a rewind in a test', () => {
+  it.each([
+    ['0s', 1],
+    ['1m', 0],
+  ])('whose clock moves by %s between the bad deploy and the fix gives %d warnings', async (pause, warnings) => {
+    const warn = vi.fn();
+    const run = await start(ledger(), { log: { ...SILENT, warn } });
+    await run.upgrade(ledger());
+    await run.send('payments', pay(1));
+    await run.advance(pause);
+    await run.upgrade(ledger());
+
+    await run.rewind(START);
+
+    expect(warn.mock.calls.filter(([message]) => message.includes('call advance()'))).toHaveLength(warnings);
   });
 });

@@ -19,7 +19,7 @@ import type { Output, SharedStore, ValueReader, ValueState } from '../graph/hand
 import type { OpenWindow, WindowDefinition, WindowResult } from '../graph/windows.ts';
 import type { Table } from '../ports/table.ts';
 import type { FlushEvent } from '../protocol/events.ts';
-import { choosePoint } from '../restore/plan-rewind.ts';
+import { choosePoint, listPoints } from '../restore/plan-rewind.ts';
 import { writeSnapshot } from '../snapshot/write-snapshot.ts';
 import { endInput } from '../sources/ended-inputs.ts';
 import { items } from '../values/items.ts';
@@ -35,6 +35,10 @@ const MAX_FLUSHES_PER_ADVANCE = 120;
 
 /** A job that never becomes quiet fails its test, where it would else hang it. */
 const MAX_FLUSHES_UNTIL_QUIET = 1000;
+
+const TIED_POINTS =
+  "rewind() goes back only to the last deploy, since the test's clock has not moved since an earlier restore point. " +
+  'To undo a bad deploy, call advance() between it and the fix.';
 
 /** Drives a `World` as a test asks, one call at a time. */
 export class Harness implements TestRun {
@@ -167,7 +171,10 @@ export class Harness implements TestRun {
       const { world } = this;
       const control = await this.#control();
       const to = timeOf(time, 'The argument of rewind()');
-      const { id } = await choosePoint({ state: this.#unmetered(world.state), clock: world }, control, to);
+      const ports = { state: this.#unmetered(world.state), clock: world };
+      const { id, at } = await choosePoint(ports, control, to);
+      const tied = (await listPoints(ports, control)).filter((point) => point.at === at);
+      if (at === world.time && tied.length > 1) world.log.warn(TIED_POINTS);
       await world.settle(() =>
         askCoordinator(this.#operated, { kind: 'rewind', point: id, revision: control.revision ?? 0 }),
       );
