@@ -1,7 +1,19 @@
 import { fileURLToPath } from 'node:url';
-import { defineConfig } from 'vitest/config';
+import { configDefaults, defineConfig } from 'vitest/config';
 
 const source = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+
+/** These run large data sets, many faults or whole deployments, and `npm test` would not be quick with them. */
+const LONG = [
+  'bench/**/*.test.ts',
+  'functions/examples/{duckdb,flights}.test.ts',
+  'infra-tests/local/{scenarios,template-bundles}.test.ts',
+  'shared/dispatch/{key-guard,quotas}.test.ts',
+  'shared/upgrade/rollbacks.test.ts',
+  'testing/**/*.test.ts',
+];
+
+const exclude = [...configDefaults.exclude, ...LONG];
 
 export default defineConfig({
   resolve: {
@@ -35,9 +47,10 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'unit', include: ['{bench,cdk,cli,functions,shared,template,testing}/**/*.test.ts'] },
+        test: { name: 'unit', include: ['{cdk,cli,functions,shared,template}/**/*.test.ts'], exclude },
       },
-      { extends: true, test: { name: 'local', include: ['infra-tests/local/**/*.test.ts'] } },
+      { extends: true, test: { name: 'local', include: ['infra-tests/local/**/*.test.ts'], exclude } },
+      { extends: true, test: { name: 'long', include: LONG } },
       { extends: true, test: { name: 'e2e', include: ['infra-tests/e2e/**/*.test.ts'] } },
       // These build, deploy and test whole versions of Millrace.
       {

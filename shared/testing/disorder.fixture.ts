@@ -5,7 +5,7 @@ import { testJob } from './index.ts';
 import { range } from './scenario.fixture.ts';
 
 /** CI runs more. */
-export const seeds = (share = 1) => range(Math.ceil(Number(process.env.SEEDS ?? 40) * share));
+export const seeds = (share = 1) => range(Math.ceil(Number(process.env.SEEDS ?? 10) * share));
 
 /**
  * Disorder goes past `maxDelay`, so that some events are late. `watermark` is that of the event's shard just before it.

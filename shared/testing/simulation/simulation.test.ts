@@ -1,11 +1,12 @@
 import { describe, expect, it } from 'vitest';
+import { seeds } from '../disorder.fixture.ts';
 import { OPERATORS } from './graph.fixture.ts';
 import { runSeed } from './replay.fixture.ts';
 import { graphOfSeed, QUICK_SEEDS, simulate, simulatedGraphOf } from './simulate.fixture.ts';
 import { Tries } from './workload/tries.fixture.ts';
 
 describe('the simulator', () => {
-  it.each(QUICK_SEEDS)('finds nothing lost, doubled or stuck with seed %i', async (seed) => {
+  it.each(QUICK_SEEDS.slice(0, seeds().length))('finds nothing lost, doubled or stuck with seed %i', async (seed) => {
     const { faults } = await simulate(seed);
 
     expect(faults.size).toBeGreaterThan(0);
