@@ -1,6 +1,8 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { gunzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
+import { STATE_FILE } from '../../cli/commands/dev/state-file.ts';
 import { scratchFile, scratchFolder } from '../../cli/support/scratch.fixture.ts';
 import { EVENTUALLY, ROOT, readLines, start, toLines } from './command.fixture.ts';
 
@@ -96,10 +98,16 @@ describe('npm pack', () => {
     expect(readLines(project, 'out/daily.ndjson')).toEqual([{ key: 'north', value: 5 }]);
 
     // The page comes built, since the libraries that it is made with are not installed.
-    const dev = start(process.execPath, [command, 'dev', 'job.ts', '--port', '0', '--aws-port', '0'], { cwd: project });
+    const devOptions = ['--port', '0', '--aws-port', '0', '--state-dir', 'state'];
+    const dev = start(process.execPath, [command, 'dev', 'job.ts', ...devOptions], { cwd: project });
     await expect.poll(() => dev.printed.stdout + dev.printed.stderr, EVENTUALLY).toContain('Feed it');
     const [page] = dev.printed.stdout.match(/http:\S+/);
     expect(await (await fetch(`${page}/main.js`)).text()).toContain('/api/snapshot');
+    // The emulators come built too, and must still give up their data.
+    process.kill(dev.pid, 'SIGINT');
+    expect((await dev.ended).code).toBe(130);
+    const saved = gunzipSync(readFileSync(join(project, 'state', STATE_FILE))).toString();
+    for (const name of ['local_state', 'local_sales']) expect(saved.slice(saved.indexOf('\n'))).toContain(name);
     expect(shipped.filter((path) => path.includes('console/page/'))).toEqual([]);
     const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
     for (const name of ['preact', 'dynalite', 'kinesalite', 'log-update']) expect(licences).toContain(`\n${name} `);

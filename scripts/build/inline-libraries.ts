@@ -7,7 +7,16 @@ import { REQUIRE_BANNER } from '../../shared/deploy/bundle.ts';
 
 const EMULATORS = ['dynalite', 'kinesalite'];
 const SERVICES = 'dist/cli/local/services';
-const MODULES = [`${SERVICES}/emulators.js`, 'dist/cli/terminal/terminal.js', 'dist/cli/terminal/text.js'];
+const MODULES = [
+  `${SERVICES}/emulators.js`,
+  `${SERVICES}/emulator-data.js`,
+  'dist/cli/terminal/terminal.js',
+  'dist/cli/terminal/text.js',
+];
+
+/** `dev --state-dir` needs the very module with which an emulator creates its store, so each bundle exports that too. */
+const STORES_MODULE = /^(dyna|kinesa)lite\/db\/index\.js$/;
+const EXPORT_STORES = "\nmodule.exports.stores = require('./db');";
 
 const PACKAGE_FOLDER = /^.*node_modules\/(@[^/]+\/)?[^/]+/;
 
@@ -19,7 +28,7 @@ const inMemory: Plugin = {
     bundler.onLoad({ filter: /./, namespace: 'left-out' }, () => ({ contents: 'module.exports = {};' }));
     // Each loads an action by a computed path, which esbuild can follow only if it has an extension.
     bundler.onLoad({ filter: /[\\/](dyna|kinesa)lite[\\/]index\.js$/ }, ({ path }) => ({
-      contents: readFileSync(path, 'utf8').replaceAll("/' + action)", "/' + action + '.js')"),
+      contents: readFileSync(path, 'utf8').replaceAll("/' + action)", "/' + action + '.js')") + EXPORT_STORES,
     }));
   },
 };
@@ -28,6 +37,10 @@ const inMemory: Plugin = {
 const onlyLibraries: Plugin = {
   name: 'only-libraries',
   setup(bundler): void {
+    bundler.onResolve({ filter: STORES_MODULE }, ({ path }) => ({ path: path.split('/')[0], namespace: 'stores' }));
+    bundler.onLoad({ filter: /./, namespace: 'stores' }, ({ path }) => ({
+      contents: `import emulator from '${path}'; export default emulator.stores;`,
+    }));
     bundler.onResolve({ filter: /./ }, ({ kind, path, importer }) => {
       if (kind === 'entry-point' || PACKAGE_FOLDER.test(importer)) return undefined;
       if (EMULATORS.includes(path)) return { path: `./${path}.cjs`, external: true };

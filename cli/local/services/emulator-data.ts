@@ -1,7 +1,8 @@
 // Both emulators keep their data in a key-value database in memory, and neither offers a way to copy it. Their APIs
 // won't do, since a record that is put again gets a new sequence number, and a job's positions are sequence numbers.
 
-import { createRequire } from 'node:module';
+import dynaliteStores from 'dynalite/db/index.js';
+import kinesaliteStores from 'kinesalite/db/index.js';
 import { dynamoEmulator, kinesisEmulator } from './emulators.ts';
 import type { Service } from './gateway.ts';
 
@@ -39,14 +40,12 @@ interface DynaliteStore {
 }
 
 /** The module with which an emulator creates its store. */
-interface StoreModule<Store> {
-  create(options: object): Store;
+interface StoreModule {
+  create(options: object): unknown;
 }
 
-const require = createRequire(import.meta.url);
-
 export function copyableKinesis(): CopyableKinesis {
-  const { service, store } = withStore<KinesaliteStore>(require('kinesalite/db'), kinesisEmulator);
+  const { service, store } = withStore<KinesaliteStore>(kinesaliteStores, kinesisEmulator);
   async function* entriesOf(records: AsyncIterable<{ key: string; value: string }>): AsyncGenerator<DataEntry> {
     for await (const { key, value } of records) yield [key, value];
   }
@@ -63,7 +62,7 @@ export function copyableKinesis(): CopyableKinesis {
 }
 
 export function copyableDynamo(): CopyableEmulator {
-  const { service, store } = withStore<DynaliteStore>(require('dynalite/db'), dynamoEmulator);
+  const { service, store } = withStore<DynaliteStore>(dynaliteStores, dynamoEmulator);
   return {
     service,
     copy: () => store.db.iterator({ valueEncoding: 'utf8' }),
@@ -74,11 +73,11 @@ export function copyableDynamo(): CopyableEmulator {
 }
 
 /** Starts an emulator, and notes the store that it creates for itself. */
-function withStore<Store>(module: StoreModule<Store>, start: () => Service): { service: Service; store: Store } {
+function withStore<Store>(module: StoreModule, start: () => Service): { service: Service; store: Store } {
   const { create } = module;
   let store: Store | undefined;
   module.create = (options): Store => {
-    store = create(options);
+    store = create(options) as Store;
     return store;
   };
   try {
