@@ -179,7 +179,7 @@ export class DeployedJob implements TestDeployment {
   }
 
   #checkAlive(): void {
-    if (this.#destroyed)
-      throw new Error(`The deployment "${this.name}" has been destroyed. Await each call before destroy().`);
+    if (this.#destroyed === undefined) return;
+    throw new Error(`The deployment "${this.name}" has been destroyed. Await each call before destroy().`);
   }
 }

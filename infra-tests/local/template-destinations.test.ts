@@ -19,21 +19,33 @@ const toTotals = (destinationIn) => synthesize((stack) => ({ destinations: { tot
 function grantsOf(synthesized, role) {
   const entries = Object.entries(synthesized.permissions(`shop_${role}`));
   return Object.fromEntries(
-    entries.filter(([on]) => /^(Target|Secret)/.test(on)).map(([on, actions]) => [on.replace(/[0-9A-F]{8}/, ''), actions]),
+    entries
+      .filter(([on]) => /^(Target|Secret)/.test(on))
+      .map(([on, actions]) => [on.replace(/[0-9A-F]{8}/, ''), actions]),
   );
 }
 
 function findingsIn(stack) {
   const { violations } = new AwsSolutionsChecks().validateScope(stack);
-  const paths = violations.flatMap(({ violatingResources }) => violatingResources.map(({ constructPath }) => constructPath));
+  const paths = violations.flatMap(({ violatingResources }) =>
+    violatingResources.map(({ constructPath }) => constructPath),
+  );
   return paths.filter((path) => path.includes('Orders'));
 }
 
 describe('a destination', () => {
   it.each([
     ['table', table, { Target: ['dynamodb:PutItem'] }],
-    ['table', (stack) => Destination.table(new TableV2(stack, 'Target', { partitionKey })), { Target: ['dynamodb:PutItem'] }],
-    ['queue', (stack) => Destination.queue(new Queue(stack, 'Target', { fifo: true })), { Target: ['sqs:SendMessage'] }],
+    [
+      'table',
+      (stack) => Destination.table(new TableV2(stack, 'Target', { partitionKey })),
+      { Target: ['dynamodb:PutItem'] },
+    ],
+    [
+      'queue',
+      (stack) => Destination.queue(new Queue(stack, 'Target', { fifo: true })),
+      { Target: ['sqs:SendMessage'] },
+    ],
     ['bucket', bucket, { 'Target/totals/*': ['s3:GetObject', 's3:PutObject'] }],
     ['bucket', (stack) => bucket(stack, { prefix: 'a/b-' }), { 'Target/a/b-*': ['s3:GetObject', 's3:PutObject'] }],
     ['eventBus', (stack) => Destination.eventBus(new EventBus(stack, 'Target')), { Target: ['events:PutEvents'] }],
@@ -41,7 +53,8 @@ describe('a destination', () => {
     const synthesized = toTotals(destinationIn);
 
     expect(grantsOf(synthesized, 'group_p0')).toEqual(grants);
-    for (const role of ['router', 'flush', 'materializer', 'coordinator']) expect(grantsOf(synthesized, role)).toEqual({});
+    for (const role of ['router', 'flush', 'materializer', 'coordinator'])
+      expect(grantsOf(synthesized, role)).toEqual({});
     const { totals } = JSON.parse(textOf(synthesized.variables('shop_group_p0').MILLRACE_OUTPUTS));
     expect(totals).toMatchObject({ kind, resource: expect.stringMatching(/^Target/) });
   });
@@ -49,11 +62,19 @@ describe('a destination', () => {
   it.each([
     [
       (stack, encryptionKey) =>
-        Destination.table(new Table(stack, 'Target', { partitionKey, encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey })),
+        Destination.table(
+          new Table(stack, 'Target', { partitionKey, encryption: TableEncryption.CUSTOMER_MANAGED, encryptionKey }),
+        ),
       ['kms:Decrypt'],
     ],
-    [(stack, encryptionMasterKey) => Destination.queue(new Queue(stack, 'Target', { encryptionMasterKey })), ['kms:Decrypt', 'kms:GenerateDataKey']],
-    [(stack, encryptionKey) => Destination.bucket(new Bucket(stack, 'Target', { encryptionKey })), ['kms:Decrypt', 'kms:GenerateDataKey']],
+    [
+      (stack, encryptionMasterKey) => Destination.queue(new Queue(stack, 'Target', { encryptionMasterKey })),
+      ['kms:Decrypt', 'kms:GenerateDataKey'],
+    ],
+    [
+      (stack, encryptionKey) => Destination.bucket(new Bucket(stack, 'Target', { encryptionKey })),
+      ['kms:Decrypt', 'kms:GenerateDataKey'],
+    ],
   ])('brings the use of its own key (%#)', (destinationIn, actions) => {
     const synthesized = toTotals((stack) => destinationIn(stack, new Key(stack, 'Secret')));
 
@@ -99,17 +120,32 @@ describe('a destination', () => {
 
   const far = 'arn:aws:dynamodb:us-west-2:111111111111:table/totals';
   it.each([
-    [(stack) => ({ destinations: { total: table(stack) } }), /has "total", but job "orders" has no output.*Use one of totals\./],
+    [
+      (stack) => ({ destinations: { total: table(stack) } }),
+      /has "total", but job "orders" has no output.*Use one of totals\./,
+    ],
     [(stack) => ({ destinations: { placed: table(stack) } }), /has no output with that name/],
     [(stack) => ({ destinations: { ledger: table(stack) } }), /is a sink.*job\.output\(\)/],
     [(stack) => ({ destinations: table(stack) }), /must be a record by output/],
     [(stack) => ({ destinations: { totals: new Queue(stack, 'Q') } }), /not a Destination\. Wrap it/],
-    [(stack) => ({ destinations: { totals: Destination.table(new Queue(stack, 'Q')) } }), /Give the construct of a DynamoDB table/],
+    [
+      (stack) => ({ destinations: { totals: Destination.table(new Queue(stack, 'Q')) } }),
+      /Give the construct of a DynamoDB table/,
+    ],
     [() => ({ destinations: { totals: Destination.bucket('reports') } }), /was given "reports"/],
     [(stack) => ({ destinations: { totals: bucket(stack, { prefix: 'a*' }) } }), /prefix is "a\*"/],
-    [(stack) => ({ destinations: { totals: table(stack) }, shards: { totals: 1 } }), /has a destination and so no stream/],
-    [(stack) => ({ destinations: { totals: table(stack) }, streams: { totals: importedStream(stack, 's') } }), /goes to one place/],
-    [(stack) => ({ destinations: { totals: Destination.table(Table.fromTableArn(stack, 'T', far)) } }), /is in region us-west-2 and the job in eu-west-1/],
+    [
+      (stack) => ({ destinations: { totals: table(stack) }, shards: { totals: 1 } }),
+      /has a destination and so no stream/,
+    ],
+    [
+      (stack) => ({ destinations: { totals: table(stack) }, streams: { totals: importedStream(stack, 's') } }),
+      /goes to one place/,
+    ],
+    [
+      (stack) => ({ destinations: { totals: Destination.table(Table.fromTableArn(stack, 'T', far)) } }),
+      /is in region us-west-2 and the job in eu-west-1/,
+    ],
   ])('that is given wrongly fails the synth by name (%#)', (propsFor, message) => {
     expect(() => synthesize(propsFor)).toThrow(message);
   });
@@ -128,7 +164,10 @@ describe('handler.tracing', () => {
     const modes = ROLES.map((role) => synthesized.lambda(`shop_${role}`).Properties.TracingConfig);
     expect(modes).toEqual([{ Mode }, { Mode }, { Mode }, undefined, undefined, undefined]);
     for (const role of ['router', 'group_p0']) {
-      expect(synthesized.permissions(`shop_${role}`)['*']).toEqual(['xray:PutTelemetryRecords', 'xray:PutTraceSegments']);
+      expect(synthesized.permissions(`shop_${role}`)['*']).toEqual([
+        'xray:PutTelemetryRecords',
+        'xray:PutTraceSegments',
+      ]);
     }
   });
 

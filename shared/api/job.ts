@@ -168,7 +168,7 @@ function emptyGraph(name: string, options: JobOptions): JobGraph {
   const { partitions, grouper = byPartition(), onError = 'dead-letter', strict, timeout } = options;
   if (!Number.isInteger(partitions) || partitions < 1 || partitions > MAX_PARTITIONS) {
     throw new DefinitionError(
-      `${owner}: partitions is ${show(partitions)}. Give a whole number from 1 to ${MAX_PARTITIONS}; it can never change.`,
+      `${owner}: partitions is ${show(partitions)}. Give a whole number from 1 to ${MAX_PARTITIONS}. No deploy can change it.`,
     );
   }
   checkFunction(grouper, `${owner}: grouper`);

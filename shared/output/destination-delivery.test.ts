@@ -133,7 +133,8 @@ describe('an output with a destination', () => {
     const run = await start(relay(), { chaos });
     await run.send('in', range(10));
     const put = run.world.put.bind(run.world);
-    run.world.put = (stream, ...rest) => (stream === 'out' ? Promise.reject(new Error('Denied.')) : put(stream, ...rest));
+    run.world.put = (stream, ...rest) =>
+      stream === 'out' ? Promise.reject(new Error('Denied.')) : put(stream, ...rest);
     await run.send('in', range(10, 10));
     expect(run.failure()).toBeDefined();
 

@@ -128,7 +128,13 @@ describe('job.use', () => {
 
 describe("middy's Secrets Manager middleware", () => {
   const fetching = ({ config }, cacheKey) =>
-    secretsManager({ fetchData: { token: 'api/token' }, setToContext: true, disablePrefetch: true, awsClientOptions: config, cacheKey });
+    secretsManager({
+      fetchData: { token: 'api/token' },
+      setToContext: true,
+      disablePrefetch: true,
+      awsClientOptions: config,
+      cacheKey,
+    });
 
   it('fetches a secret once, for every invocation', async () => {
     const mock = await mockAws(ok({ SecretString: 'hunter2' }));

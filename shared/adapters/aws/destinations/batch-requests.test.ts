@@ -12,7 +12,7 @@ const SERVICES = [
     name: 'SQS',
     createClient: queue,
     address: { kind: 'queue', resource: 'https://sqs.us-east-1.amazonaws.com/111111111111/alerts' },
-    valueOf: ({ MessageBody }) => JSON.parse(MessageBody),
+    valueIn: ({ MessageBody }) => JSON.parse(MessageBody),
     reply: (entries) => ({
       Successful: entries
         .filter(({ code }) => !code)
@@ -28,19 +28,24 @@ const SERVICES = [
     name: 'EventBridge',
     createClient: eventBus,
     address: { kind: 'eventBus', resource: 'arn:aws:events:us-east-1:111111111111:event-bus/alerts' },
-    valueOf: ({ Detail }) => JSON.parse(Detail),
+    valueIn: ({ Detail }) => JSON.parse(Detail),
     reply: (entries) => ({ Entries: entries.map(({ code }) => (code ? { ErrorCode: code } : { EventId: 'e' })) }),
     valueFault: 'MalformedDetail',
     tooLarge: 'ValidationException',
-    serviceFaults: ['InternalFailure', 'ThrottlingException', 'AccessDeniedException', 'NotAuthorizedForSourceException'],
+    serviceFaults: [
+      'InternalFailure',
+      'ThrottlingException',
+      'AccessDeniedException',
+      'NotAuthorizedForSourceException',
+    ],
     permission: 'events:PutEvents',
   },
 ];
 
-describe.each(SERVICES)('a mock of $name', ({ createClient, address, valueOf, reply, ...service }) => {
-  const valuesIn = ({ body }) => body.Entries.map(valueOf);
+describe.each(SERVICES)('a mock of $name', ({ createClient, address, valueIn, reply, ...service }) => {
+  const valuesIn = ({ body }) => body.Entries.map(valueIn);
   const answer = (response, request) =>
-    ok(reply(request.body.Entries.map((entry) => ({ ...entry, code: valueOf(entry).code }))))(response, request);
+    ok(reply(request.body.Entries.map((entry) => ({ ...entry, code: valueIn(entry).code }))))(response, request);
 
   async function write(values, replies = answer) {
     skipPauses();
@@ -64,7 +69,7 @@ describe.each(SERVICES)('a mock of $name', ({ createClient, address, valueOf, re
     expect(batches.map((batch) => batch.map(({ n }) => n)).sort()).toEqual([[0, 1], [2], [3], [4]]);
   });
 
-  it("gives each entry its own result, and rejects only for a code that blames the value", async () => {
+  it('gives each entry its own result, and rejects only for a code that blames the value', async () => {
     const { valueFault, serviceFaults } = service;
 
     const { results } = await write([{}, { code: valueFault }, ...serviceFaults.map((code) => ({ code })), {}]);
