@@ -43,9 +43,11 @@ export async function jsonFormatOf(head: Buffer, name = ''): Promise<Format> {
 /** The file's name decides only what its content leaves open, such as whether one column of text is a table. */
 function formatOfLines(head: Buffer, lines: readonly string[], isNamedCsv: boolean): Format {
   const [first = ''] = lines;
-  if (first.startsWith('{') || lines.some((line) => OPENS_OBJECT.test(line))) return LINES;
+  const objects = lines.filter((line) => OPENS_OBJECT.test(line)).length;
+  if (first.startsWith('{') || objects > (isNamedCsv ? lines.length / 2 : 0)) return LINES;
   const isMostlyJson = lines.filter(isJson).length >= lines.length / 2;
-  if (isMostlyJson && (isJson(first) || !isNamedCsv)) return LINES;
+  // A column whose cells are all quoted is also a file of JSON strings.
+  if (isMostlyJson && (!isNamedCsv || (isJson(first) && !first.startsWith('"')))) return LINES;
   const markup = markupFormatOf(first);
   const layout = markup === undefined ? findLayout(head, isNamedCsv) : undefined;
   if (layout !== undefined) return { kind: 'table', layout };

@@ -38,14 +38,24 @@ export function titleWarningOf({ title, header }: Layout): string | undefined {
 }
 
 /** The last row of what seems a title may be the true header, with a name missing or a quote open. */
-function problemAboveHeader({ title, header, body, usualWidth }: Layout): string | undefined {
+function problemAboveHeader({ title, header, body, usualWidth, separator }: Layout): string | undefined {
   const { row, texts } = title.at(-1) ?? {};
   if (row === undefined || texts === undefined) return undefined;
   const isPlainlyHeader = !hasValue(header) && body.some(hasValue);
   if (isPlainlyHeader) return undefined;
   if (row.cells === undefined) return `a quote at line ${row.line} is never closed. Close it.`;
   const names = texts.filter(isFilled).length;
-  if (names < 2 || texts.some(isValue) || row.line + 1 < header.row.line) return undefined;
+  if (texts.some(isValue) || row.line + 1 < header.row.line) return undefined;
+  // One column of lists, such as Action|Drama, looks like a table under a title.
+  const mayHeadLists = texts.length === 1 && (separator === '|' || separator === ';');
+  const isPlainlyTitle = names === 1 && isFilled(texts[0] ?? '') && !mayHeadLists;
+  if (isPlainlyTitle) return undefined;
+  if (mayHeadLists) {
+    return (
+      `line ${row.line} may be a title, or the header of one column whose values hold "${separator}". ` +
+      'If it is a title, delete it. If it is the header, put the line sep=, above it.'
+    );
+  }
   return (
     `line ${row.line} has ${counted(names, 'name')}, and most rows have ${usualWidth} values. ` +
     'If it is the header, name every column. If it is a title, delete it.'

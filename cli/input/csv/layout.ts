@@ -92,7 +92,11 @@ function layoutOf(dialect: Dialect, rows: readonly SampledRow[], usualWidth: num
     usualWidth <= 2 || texts.filter(isFilled).length > usualWidth / 2;
   const candidates = rows.filter((row) => isWide(row) && isMostlyFilled(row));
   // Where most rows leave their last cells empty, a title may be as wide as they are, but the header is wider still.
-  const aboveValues = candidates.slice(0, Math.max(0, candidates.findIndex(hasValue)));
+  // A row that has more cells than they have is no header, but a bad row.
+  const firstValues = candidates.findIndex(hasValue);
+  const aboveValues = candidates
+    .slice(0, Math.max(0, firstValues))
+    .filter(({ texts }) => widthOf(texts) <= (candidates[firstValues]?.texts.length ?? 0));
   const [widest] = aboveValues.toSorted((a, b) => widthOf(b.texts) - widthOf(a.texts));
   const header = widest ?? candidates[0] ?? rows.find(isWide);
   if (header === undefined) return undefined;

@@ -103,6 +103,8 @@ describe('the header', () => {
     ['web-1 [03/Apr/2025:12:00:01] (KHTML, like Gecko)\n'.repeat(3), '--text'],
     ['a,b\n1,2,3\n4,5,6\n', 'line 1 has 2 names, and most rows have 3 values'],
     ['a,b\nx,y,z\nu,v,w\n', 'line 1 has 2 names, and most rows have 3 values'],
+    ['genres\nAction|Drama\nComedy|Romance\nWar|Drama\n', 'line 1 may be a title, or the header of one column'],
+    [',,total\nnorth,a,b\nsouth,c,d\n', 'line 1 has 1 name, and most rows have 3 values'],
     ['a,"b\n1,2\n3,4\n', 'a quote at line 1 is never closed'],
     [Buffer.from('a,Größe\n1,2\n', 'latin1'), 'its header, at line 1, is not UTF-8. Save the file as "CSV UTF-8".'],
   ])('of %j is refused', async (content, message) => {
@@ -113,6 +115,9 @@ describe('the header', () => {
 describe('a file whose name says that it is CSV', () => {
   it.each([
     ['one column', 'shop\nnorth\n12\n', [{ shop: 'north' }, { shop: '12' }]],
+    ['one column in quotes', '"id"\n"a"\n', [{ id: 'a' }]],
+    ['one column of lists, after sep=,', 'sep=,\ngenres\nA|B\nC|D\n', [{ genres: 'A|B' }, { genres: 'C|D' }]],
+    ['a line like JSON in a cell', 'a,b\n1,"x\n{}\ny"\n', [{ a: '1', b: 'x\n{}\ny' }]],
     ['only a header', 'shop,cents\n', []],
     ['a NUL in a cell', 'a,b\n1,\0\n', [{ a: '1', b: '\0' }]],
     ['JSON Lines after all', '{"a":1,"b":2}\n{"a":3,"b":4}\n', JSON.parse('[{"a":1,"b":2},{"a":3,"b":4}]')],
@@ -155,6 +160,13 @@ describe('a bad row', () => {
     const { records, unsent } = await read(`a,b\n1,"open\n${`2,${'x'.repeat(1000)}\n`.repeat(rows)}`);
 
     expect({ records: records.length, unsent }).toMatchObject({ records: rows, unsent: [{ line: 2 }] });
+  });
+
+  it('is not taken for the header, though it is the widest and no number comes before it', async () => {
+    const { records, unsent } = await read('sku,qty\nA,n/a\nB,unknown,oops\nC,3\nD,4\n');
+
+    expect(records.map((record) => JSON.parse(record).sku)).toEqual(['A', 'C', 'D']);
+    expect(unsent).toMatchObject([{ line: 3 }]);
   });
 
   it('is too large if no record could hold it', async () => {
