@@ -2,6 +2,8 @@ import type { JobReader } from '../shared/client/job-reader.ts';
 import { streamOf } from '../shared/deploy/wiring.ts';
 import { coversRecord } from '../shared/formats/position.ts';
 import { isOutOfRange } from '../shared/formats/progress.ts';
+import type { Table } from '../shared/ports/table.ts';
+import { isMarkedPublished } from '../shared/runtime/publisher.ts';
 import { strandedFrames } from '../shared/upgrade/stranded.ts';
 import type { StreamReader } from './stream-reader.ts';
 
@@ -26,4 +28,12 @@ export async function isCaughtUp(job: JobReader, streams: StreamReader): Promise
   }
   // A plan with no shuffles would strand exactly the frames that are in flight.
   return strandedFrames(new Map(groups.map((group) => [group.name, group])), { ...deployment.plan, inputs }).size === 0;
+}
+
+/** True if every group has sent all that it has committed, and has made dead letters of what a sink rejected. */
+export async function isPublished(job: JobReader, changelog: Table): Promise<boolean> {
+  for (const { log, head, lastEffects } of (await job.progress()).groups) {
+    if (lastEffects > 0 && !(await isMarkedPublished(changelog, log, head))) return false;
+  }
+  return true;
 }

@@ -59,6 +59,12 @@ describe('a test deployment with two shards', () => {
     expect(await run.deadLetters()).toEqual([]);
   });
 
+  it('lists what a slow sink has rejected', async () => {
+    await run.send('notes', [{ n: 0 }]);
+
+    expect(await run.deadLetters()).toMatchObject([{ input: 'archive', reason: 'sink' }]);
+  });
+
   it('may be destroyed twice, and then takes no call', async () => {
     await Promise.all([run.destroy(), run.destroy()]);
 

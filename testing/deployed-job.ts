@@ -22,7 +22,7 @@ import { knownName, knownState, nameOf } from '../shared/testing/arguments.ts';
 import { Producer } from '../shared/testing/producer.ts';
 import type { SendOptions } from '../shared/testing/types.ts';
 import { items } from '../shared/values/items.ts';
-import { isCaughtUp } from './caught-up.ts';
+import { isCaughtUp, isPublished } from './caught-up.ts';
 import { explainWait } from './explain-wait.ts';
 import { StreamReader } from './stream-reader.ts';
 import type { Target } from './target.ts';
@@ -125,11 +125,9 @@ export class DeployedJob implements TestDeployment {
     checkOptions(options, ['entry'], 'upgrade()');
     const version = versionOf(job, options.entry ?? this.#version.entry, 'upgrade()');
     await this.#settle();
-    // The first flush marks the last outputs as published, so that the new sandboxes don't repeat them. The second
-    // shows each task any new shards. A stuck job may fail both, and can still be upgraded.
-    await this.#flush().catch(() => undefined);
     await this.#target.deploy(version);
     this.#version = version;
+    // This shows each task any new shards. A job that is still stuck may fail it.
     await this.#flush().catch(() => undefined);
   }
 
@@ -157,8 +155,14 @@ export class DeployedJob implements TestDeployment {
 
   async #settle(): Promise<void> {
     this.#checkAlive();
-    const isSettled = async (): Promise<boolean> =>
-      (await isCaughtUp(this.#reader, this.#streams)) || (await readCurrentStalls(this.#reader, Date.now())).length > 0;
+    const isSettled = async (): Promise<boolean> => {
+      if (await isCaughtUp(this.#reader, this.#streams)) {
+        if (await isPublished(this.#reader, this.#ports.changelog)) return true;
+        // It is a flush that marks a commit as published, and the schedule may not have begun.
+        await this.#flush().catch(() => undefined);
+      }
+      return (await readCurrentStalls(this.#reader, Date.now())).length > 0;
+    };
     await this.#waitUntil(isSettled, () => 'The job never handled all that was sent.');
   }
 

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { allInOne, count, defineJob } from 'millrace';
 
 export function tally({ takesRefunds }) {
@@ -5,7 +6,12 @@ export function tally({ takesRefunds }) {
   const total = job.valueState('total');
   const sales = job.input('sales', { time: ({ at }) => at });
   sales.window('per-minute', { size: '1m', aggregate: count() }).to(job.output('minutes'));
-  sales.to(job.sink('archive', () => {}));
+  const archive = job.sink('archive', async (batch) => {
+    const rejected = batch.filter(({ value }) => value.n === 0).map(({ id }) => ({ id, message: 'Empty.' }));
+    if (rejected.length > 0) await setTimeout(1500);
+    return { rejected };
+  });
+  job.input('notes').to(archive);
   sales
     .keyBy('together', () => 'all')
     .on(async ({ n }, ctx) => {
