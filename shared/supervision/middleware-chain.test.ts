@@ -93,6 +93,21 @@ describe('job.use', () => {
     });
   });
 
+  it.each(['before', 'after'])('names a middleware that hangs in %s, and no value pays for it', async (phase) => {
+    let isHanging = false;
+    const hanging = { [phase]: () => (isHanging ? new Promise(() => {}) : undefined) };
+    const run = await start(ledger({ timeout: '50ms' }).use(hanging));
+
+    isHanging = true;
+    await run.send('payments', pay(1));
+    expect(run.failure().message).toContain('A middleware of job "ledger" did not return within 50 ms');
+    isHanging = false;
+    await run.send('payments', pay(10));
+
+    expect(run.output('running')).toEqual([1, 11]);
+    expect(run.deadLetters()).toEqual([]);
+  });
+
   it("can't hide a failure, or change a reply", async () => {
     const errors = [];
     let isDown = true;

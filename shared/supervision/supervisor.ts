@@ -35,7 +35,7 @@ export class Supervisor {
     this.limit = new TimeLimit(ports.watchdog, this.reads, timeoutOf(graph));
     this.calls = new AsyncCalls(ports.watchdog, timeoutOf(graph));
     this.missingAwaits = new MissingAwaits(ports);
-    this.middleware = new MiddlewareChain(graph, group);
+    this.middleware = new MiddlewareChain(ports.watchdog, graph, group);
   }
 
   /** No user code is waited for past `workBy`. */
