@@ -1,3 +1,4 @@
+import { hash } from 'node:crypto';
 import { Stack, Validations } from 'aws-cdk-lib';
 import { type IGrantable, Policy, PolicyStatement, type Role } from 'aws-cdk-lib/aws-iam';
 import type { IStream } from 'aws-cdk-lib/aws-kinesis';
@@ -95,9 +96,13 @@ export function grantReadTables(grantee: IGrantable, tables: JobTables): void {
  * policy for each, a destination can be written from before any function knows it, until after the last has left it.
  */
 function grantDestination(role: Role, output: string, destination: BoundDestination): void {
-  const { actions, arn, address, encryptionKey, keyActions = [] } = destination;
+  const { construct, actions, arn, address, encryptionKey, keyActions = [] } = destination;
   const statements = [new PolicyStatement({ actions: [...actions], resources: [arn] })];
-  const policy = new Policy(role, `${output}-${address.kind}-policy`, { roles: [role], statements });
+  const target = hash('sha256', JSON.stringify([construct.node.path, Stack.of(role).resolve(address.prefix)])).slice(
+    0,
+    8,
+  );
+  const policy = new Policy(role, `${output}-${address.kind}-${target}-policy`, { roles: [role], statements });
   encryptionKey?.grant(role, ...keyActions);
   if (address.kind === 'bucket') acknowledgeWildcard(policy, "The wildcard matches only the output's objects.");
 }

@@ -100,6 +100,18 @@ describe('a destination', () => {
     expect(synthesized.lambda('shop_group_p0').DependsOn).toContain(policy.id);
   });
 
+  it('has a policy of another id than the one that it replaces, which so lasts until the deploy is over', () => {
+    const policyFor = (destinationIn) =>
+      toTotals(destinationIn)
+        .policies('shop_group_p0')
+        .find(({ id }) => id.includes('totals')).id;
+    const other = (stack) => Destination.bucket(new Bucket(stack, 'Other'));
+
+    const ids = [bucket, bucket, other, (stack) => bucket(stack, { prefix: 'new/' })].map(policyFor);
+
+    expect(new Set(ids).size).toBe(3);
+  });
+
   it('may be in another stack, and is left out of streams and of a number of shards', () => {
     const stack = quickStack({ env: ENV });
     const other = new Stack(stack.node.root, 'Data', { env: ENV });

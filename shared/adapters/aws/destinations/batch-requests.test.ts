@@ -102,3 +102,12 @@ describe.each(SERVICES)('a mock of $name', ({ createClient, address, valueIn, re
     expect(batches).toHaveLength(1);
   });
 });
+
+it("rejects nothing for a bus in another region, though EventBridge's code is one that may blame a value", async () => {
+  const body = JSON.stringify({ __type: 'ValidationException', message: 'Cross-region api call is not allowed.' });
+  const { config } = await mockAws((response) => response.writeHead(400).end(body));
+
+  const results = await eventBus(config).write(SERVICES[1].address, ORIGIN, recordsOf([{}, {}]));
+
+  expect(statusesOf(results)).toEqual(['failed', 'failed']);
+});

@@ -1,12 +1,15 @@
 import type { WriteResult } from '../../../ports/destinations.ts';
 import { AwsError, type Call } from '../errors.ts';
 
+/** DynamoDB and EventBridge call these `ValidationException` too, though they would refuse every value alike. */
+const RESOURCE_FAULT = /^KMS |'tableName'|^TableName must|eventBusName'|^Cross-region/;
+
 /**
  * Tells a bad value from a failing service. Only the codes that blame the value are listed, so an unknown error
  * holds the job up, and can't turn every value into a dead letter.
  */
 export function resultOfError(call: Call, cause: unknown, valueFaults: readonly string[]): WriteResult {
-  if (cause instanceof Error && valueFaults.includes(cause.name)) {
+  if (cause instanceof Error && valueFaults.includes(cause.name) && !RESOURCE_FAULT.test(cause.message)) {
     return { status: 'rejected', reason: `${cause.name}: ${cause.message}` };
   }
   return { status: 'failed', error: new AwsError(call, cause) };

@@ -89,6 +89,7 @@ describe('a table as a destination, on dynalite,', () => {
     ['is over 400 KB', { pk: 'south', sk: 'april', text: 'x'.repeat(410_000) }, /size has exceeded/],
     ['has a number out of range', { pk: 'south', sk: 'april', n: 1e200 }, /Number overflow/],
     ['is nested too deeply', JSON.parse(`${'{"a":'.repeat(3000)}1${'}'.repeat(3000)}`), /allows 32 levels/],
+    ['has a field for the version', { pk: 'south', sk: 'april', _millrace: 1 }, /holds the item's version/],
     ['is no object', [1], /not a JSON object/],
   ])('rejects a value that %s, and takes its neighbour', async (_, bad, reason) => {
     const { items, write } = await newTable();
@@ -118,5 +119,24 @@ describe('a table that refuses some requests', () => {
     const results = await createClient(config).write({ kind: 'table', resource: 'totals' }, ORIGIN, records);
 
     expect(statusesOf(results)).toEqual(['delivered', 'failed', 'delivered']);
+  });
+});
+
+describe('a refusal that does not name the value', () => {
+  const refusing = (__type, message) => (response) => response.writeHead(400).end(JSON.stringify({ __type, message }));
+
+  it.each([
+    ['ValidationException', 'KMS key disabled error: the key is disabled.', 'failed'],
+    ['ItemCollectionSizeLimitExceededException', 'Collection size exceeded.', 'rejected'],
+  ])('%s: %s', async (code, message, status) => {
+    const { config } = await mockAws(refusing(code, message));
+
+    const results = await createClient(config).write({ kind: 'table', resource: 'totals' }, ORIGIN, recordsOf([KEY]));
+
+    expect(statusesOf(results)).toEqual([status]);
+  });
+
+  it.each(['ab', 'no such name'])('of the name "%s" rejects nothing', async (resource) => {
+    expect(statusesOf(await client.write({ kind: 'table', resource }, ORIGIN, recordsOf([KEY])))).toEqual(['failed']);
   });
 });

@@ -30,7 +30,13 @@ const IS_NOT_STALE = [
   '(begins_with(#version, :epoch) AND NOT begins_with(#version, :group))',
 ].join(' OR ');
 
-const VALUE_FAULTS = ['NestingError', 'SerializationException', 'ValidationException'];
+/** A full item collection is one partition key's trouble, and must not hold up the others. */
+const VALUE_FAULTS = [
+  'InvalidItem',
+  'ItemCollectionSizeLimitExceededException',
+  'SerializationException',
+  'ValidationException',
+];
 
 const MAX_DEPTH = 32;
 
@@ -43,7 +49,7 @@ export function createClient(config: AwsConfig = {}): DestinationClient {
     try {
       const command = new PutItemCommand({
         TableName,
-        Item: { ...attributesOf(JSON.parse(record.json), 0), [VERSION_ATTRIBUTE]: versions[':version'] },
+        Item: itemOf(JSON.parse(record.json), versions[':version']),
         ConditionExpression: IS_NOT_STALE,
         ExpressionAttributeNames: { '#version': VERSION_ATTRIBUTE },
         ExpressionAttributeValues: versions,
@@ -79,8 +85,15 @@ function versionsOf(origin: RecordOrigin, { revision, offset }: DestinationRecor
   };
 }
 
-class NestingError extends Error {
-  override readonly name = 'NestingError';
+class InvalidItem extends Error {
+  override readonly name = 'InvalidItem';
+}
+
+function itemOf(value: object, version: AttributeValue): Attributes {
+  if (Object.hasOwn(value, VERSION_ATTRIBUTE)) {
+    throw new InvalidItem(`The field "${VERSION_ATTRIBUTE}" holds the item's version. Rename it, or leave it out.`);
+  }
+  return { ...attributesOf(value, 0), [VERSION_ATTRIBUTE]: version };
 }
 
 /** The SDK's `marshall` goes by an object's `constructor`, and so refuses a value that has a field of that name. */
@@ -89,7 +102,7 @@ function attributesOf(object: object, depth: number): Attributes {
 }
 
 function attributeOf(value: unknown, depth: number): AttributeValue {
-  if (depth > MAX_DEPTH) throw new NestingError(`DynamoDB allows ${MAX_DEPTH} levels of objects and arrays.`);
+  if (depth > MAX_DEPTH) throw new InvalidItem(`DynamoDB allows ${MAX_DEPTH} levels of objects and arrays.`);
   if (value === null) return { NULL: true };
   if (typeof value === 'string') return { S: value };
   if (typeof value === 'number') return { N: String(value) };
