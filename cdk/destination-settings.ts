@@ -1,4 +1,4 @@
-import { Stack, Token } from 'aws-cdk-lib';
+import { ArnFormat, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { streamOutputs } from '../shared/deploy/wiring.ts';
 import { DefinitionError, show } from '../shared/errors/errors.ts';
@@ -53,9 +53,11 @@ function checkIsOutput(name: string, plan: Plan, owner: string): void {
   throw new DefinitionError(`${what}, but job "${plan.job}" has no output with that name. ${remedy}.`);
 }
 
-function checkIsInReach({ construct, address }: BoundDestination, stack: Stack, what: string): void {
+function checkIsInReach({ construct, arn, address }: BoundDestination, stack: Stack, what: string): void {
+  // An imported table's `env` is its stack's, whatever its ARN says.
+  const place = Token.isUnresolved(arn) ? construct.env : stack.splitArn(arn, ArnFormat.NO_RESOURCE_NAME);
   for (const part of FOUND_IN[address.kind]) {
-    const [theirs, ours] = [construct.env[part], stack[part]];
+    const [theirs, ours] = [place[part], stack[part]];
     if (Token.isUnresolved(theirs) || Token.isUnresolved(ours) || theirs === ours) continue;
     throw new DefinitionError(
       `${what} is in ${part} ${theirs} and the job in ${ours}. Deploy the job beside it, or write to it from a sink.`,
