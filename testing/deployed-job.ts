@@ -42,6 +42,7 @@ export class DeployedJob implements TestDeployment {
   readonly #streams: StreamReader;
   readonly #producer = new Producer();
   #version: Version;
+  #upgradedAt = 0;
   #destroyed: Promise<void> | undefined;
 
   constructor(name: string, target: Target, version: Version) {
@@ -127,6 +128,7 @@ export class DeployedJob implements TestDeployment {
     await this.#settle();
     await this.#target.deploy(version);
     this.#version = version;
+    this.#upgradedAt = Date.now();
     // This shows each task any new shards. A job that is still stuck may fail it.
     await this.#flush().catch(() => undefined);
   }
@@ -161,9 +163,17 @@ export class DeployedJob implements TestDeployment {
         // It is a flush that marks a commit as published, and the schedule may not have begun.
         await this.#flush().catch(() => undefined);
       }
-      return (await readCurrentStalls(this.#reader, Date.now())).length > 0;
+      return this.#isStuck();
     };
     await this.#waitUntil(isSettled, () => 'The job never handled all that was sent.');
+  }
+
+  /** A stall stays stored until a retry gets past it, so one from before an upgrade is at first not believed. */
+  async #isStuck(): Promise<boolean> {
+    const now = Date.now();
+    const hasHadItsChance = now > this.#upgradedAt + this.#target.patienceMs / 2;
+    const stalls = await readCurrentStalls(this.#reader, now);
+    return stalls.some(({ stall }) => hasHadItsChance || stall.seenAt > this.#upgradedAt);
   }
 
   async #waitUntil(
