@@ -4,6 +4,7 @@ import { HELD_CLOCK } from '../formats/progress.ts';
 import { ownerOf } from '../formats/state-keys.ts';
 import { type GraphNode, inputsFeeding, rawWindowReaching } from '../graph/graph.ts';
 import type { Items } from '../graph/handles.ts';
+import type { AsyncContext } from '../graph/map-async.ts';
 import { defineMapAsync, type MapAsyncDefinition } from '../graph/map-async.ts';
 import type { AsyncQueue, QueuedValue } from '../operators/async-queue.ts';
 import type { CallRequest } from '../supervision/async-calls.ts';
@@ -56,7 +57,9 @@ export class AsyncStep {
     const { log, supervisor } = this.#runner.transaction.runtime;
     const invoke = (signal: AbortSignal): unknown => {
       const value: unknown = JSON.parse(json);
-      const context = { key, time, id, signal, log, lambda: supervisor.middleware.context };
+      // As in a handler's `ctx`, `lambda` is not enumerable.
+      const lambda = { value: supervisor.middleware.context };
+      const context = Object.defineProperty({ key, time, id, signal, log }, 'lambda', lambda) as AsyncContext;
       return definition.call(this.#takesWindows ? withRecordsAsItems(value) : value, context);
     };
     return { definition, id, json, invoke };

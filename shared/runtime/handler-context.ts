@@ -38,7 +38,6 @@ export class HandlerContext implements Omit<Context, 'state'>, StateUser {
   readonly task: string;
   readonly watermark: number;
   readonly log: Logger;
-  readonly lambda: LambdaContext;
   readonly #runner: ContextHost;
   readonly #attempt: Attempt;
   readonly #step: number;
@@ -53,10 +52,14 @@ export class HandlerContext implements Omit<Context, 'state'>, StateUser {
     this.task = task;
     this.watermark = publicWatermark(runner.timerServiceAt(step).watermark);
     this.log = runtime.log;
-    this.lambda = runtime.supervisor.middleware.context;
     this.#runner = runner;
     this.#step = step;
     this.#attempt = current as Attempt;
+  }
+
+  /** It may hold secrets, so it is no field: a handler that logs or spreads its `ctx` gives none away. */
+  get lambda(): LambdaContext {
+    return this.#runner.transaction.runtime.supervisor.middleware.context;
   }
 
   readonly state = (handle: unknown): object => this.#runner.open(handle, this);

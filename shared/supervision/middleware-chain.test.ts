@@ -33,6 +33,19 @@ describe('job.use', () => {
     expect(run.output('seen').sort()).toEqual(['mapAsync abc', 'on abc', 'timer abc']);
   });
 
+  it('keeps what a middleware sets out of a ctx that is printed or copied', async () => {
+    const job = defineJob('printing', { partitions: 1 }).use(setting({ token: 'secret' }));
+    const print = (_, ctx) => JSON.stringify({ ...ctx, log: undefined });
+    const [values, printed] = [job.input('values'), job.output('printed')];
+    values.map(print).to(printed);
+    values.mapAsync(print).to(printed);
+    const run = await start(job);
+
+    await run.send('values', [1]);
+
+    expect(run.output('printed').map((text) => text.includes('secret'))).toEqual([false, false]);
+  });
+
   it("runs once around an invocation, in middy's order, with an event that holds no record", async () => {
     const calls = [];
     const job = defineJob('ordered', { partitions: 1 });
