@@ -1,27 +1,21 @@
 import { askCoordinator } from '../../shared/client/admin.ts';
 import { readPausedAt } from '../../shared/control/pause.ts';
 import { checkAdministrable } from '../../shared/control/restore-points.ts';
-import { functionName, restorePointPolicyOf } from '../../shared/deploy/wiring.ts';
-import { messageOf } from '../../shared/errors/errors.ts';
+import { restorePointPolicyOf } from '../../shared/deploy/wiring.ts';
 import { isOutOfRange, isShuffleLane } from '../../shared/formats/progress.ts';
 import type { RestorePoint } from '../../shared/formats/restore-points.ts';
 import { tableInputs } from '../../shared/plan/placement.ts';
-import type { FlushEvent, FlushReply } from '../../shared/protocol/events.ts';
 import { choosePoint, listPoints, planRewind, type RewindPlan } from '../../shared/restore/plan-rewind.ts';
 import { unreadSinceOf } from '../../shared/sources/probe.ts';
 import { type FoundJob, findActiveJob, type OperatorOptions } from '../deployed/find-job.ts';
+import { followCatchUp } from '../deployed/follow-catch-up.ts';
 import { POINT_MADE } from '../status/explain.ts';
-import { CommandError } from '../support/errors.ts';
 import { confirmOrStop, type Terminal } from '../terminal/terminal.ts';
 import { span, table } from '../terminal/text.ts';
 
 export interface RewindOptions extends OperatorOptions {
   readonly to?: number;
 }
-
-/** A round may fail by chance, as when it meets the schedule's own. */
-const MAX_FAILED_ROUNDS = 5;
-const BETWEEN_FAILED_ROUNDS_MS = 2000;
 
 export async function rewindCommand(options: RewindOptions, terminal: Terminal): Promise<void> {
   await rewind(await findActiveJob(options), options, terminal);
@@ -59,7 +53,12 @@ export async function rewind(job: FoundJob, { to, yes, json }: RewindOptions, te
 function describePoints({ name, clock, control }: FoundJob, points: readonly RestorePoint[], json = false): string[] {
   if (json) return [JSON.stringify(points.map(({ at, cause }) => ({ at, cause })))];
   if (points.length === 0) return [`"${name}" has no restore point yet.`];
-  const rows = points.map(({ at, cause }) => [isoTime(at), `${span(clock.now() - at)} ago`, POINT_MADE[cause]]);
+  const latestDeploy = points.findLast(({ cause }) => cause === 'deploy');
+  const rows = points.map((point) => [
+    isoTime(point.at),
+    `${span(clock.now() - point.at)} ago`,
+    POINT_MADE[point.cause] + (point === latestDeploy ? ' (the latest)' : ''),
+  ]);
   const keepMs = restorePointPolicyOf(control.deployment)?.keepMs ?? 0;
   return [
     ...table(['restore point', 'age', 'made'], rows),
@@ -101,6 +100,9 @@ function describeRewind({ name, clock, control }: FoundJob, { point, rereads }: 
       `  Outputs will be sent again to ${names}, with the same ids and revision ${(control.revision ?? 0) + 1}. Nothing that was sent is taken back.`,
     );
   }
+  if (Object.values(control.deployment.destinations ?? {}).some(({ kind }) => kind === 'table' || kind === 'bucket')) {
+    lines.push('  In a table or a bucket, each value that is sent again replaces the one that is there.');
+  }
   const tables = tableInputs(control.deployment.plan).map((input) => `"${input}"`);
   if (tables.length > 0) {
     lines.push(`  Records will find the newest values of ${tables.join(', ')}, and not those that they found before.`);
@@ -111,34 +113,6 @@ function describeRewind({ name, clock, control }: FoundJob, { point, rereads }: 
     );
   }
   return lines;
-}
-
-/** The job would catch up by itself, at its next batches and flushes. This makes it begin now, and never rest. */
-async function followCatchUp(job: FoundJob, pointAt: number, terminal: Terminal): Promise<void> {
-  const { name, functions, clock } = job;
-  const until = clock.now();
-  const round: FlushEvent = { once: true, catchUp: true };
-  terminal.progress('Reading the inputs again');
-  try {
-    for (let failures = 0; ; ) {
-      try {
-        const { behindSince } = (await functions.invoke(functionName(name, 'flush'), round)) as FlushReply;
-        if (behindSince === undefined || behindSince > until) return;
-        failures = 0;
-        const percent = Math.max(0, Math.floor((100 * (behindSince - pointAt)) / Math.max(1, until - pointAt)));
-        terminal.progress('Reading the inputs again', `${percent}%, at ${isoTime(behindSince)}`);
-      } catch (cause) {
-        if (++failures < MAX_FAILED_ROUNDS) await clock.sleep(BETWEEN_FAILED_ROUNDS_MS);
-        else
-          throw new CommandError(
-            `"${name}" is rewound, but has not caught up. It keeps trying: see "millrace status". ${messageOf(cause)}`,
-            { cause },
-          );
-      }
-    }
-  } finally {
-    terminal.endProgress();
-  }
 }
 
 function isoTime(time: number): string {

@@ -56,7 +56,13 @@ export function definitionOf(plan: Plan, name: string): StateDefinition {
   const { kind, layout } = readable.find((state) => state.name === name) ?? {};
   if (kind === undefined) {
     const others = readable.length > 0 ? `Use one of: ${readable.map((state) => state.name).join(', ')}.` : '';
-    throw new UsageError(`Job "${plan.job}" has no value, map, list, set or shared store "${name}". ${others}`);
+    const operator = plan.states.find((state) => state.name === name);
+    const problem = operator
+      ? `"${name}" is of the kind ${operator.kind}, and what it holds can't be read in this way.`
+      : `Job "${plan.job}" has no value, map, list, set or shared store "${name}".`;
+    const windows = plan.states.filter((state) => state.kind === 'window').map((state) => state.name);
+    const orWindows = windows.length > 0 ? `"millrace get" also reads the open windows of ${windows.join(', ')}.` : '';
+    throw new UsageError([problem, others, orWindows].filter(Boolean).join(' '));
   }
   // An entry carries its own expiry, so reading needs no ttl.
   const per = layout && 'per' in layout ? layout.per : 'key';

@@ -93,7 +93,10 @@ function reasonOf({ reason, lane, hasHadRecords, maxDelayMs, idleMs }: HoldingLa
       return `Its records have waited ${age}. None is handled until every group has read the bootstrap inputs. If that lasts, see "millrace logs".`;
     case 'quiet':
       if (idleMs === 0) return `${silence}. It has no event time, so it follows the clock, a step at each flush.`;
-      return `${silence}. The watermark moves with its next later record, and stops waiting for it once it has been quiet for ${span(idleMs ?? 0)}, its input's idle.`;
+      if (ageMs >= (idleMs ?? 0)) {
+        return `${silence}, which is longer than its input's idle. The watermark stops waiting for it at the next flush.`;
+      }
+      return `${silence}. The watermark moves with its next later record, and stops waiting for it at the first flush after it has been quiet for ${span(idleMs ?? 0)}, its input's idle.`;
     case 'outage':
       return `${silence}. Others have come back from an outage, so its backlog is awaited, within its input's idle or maxOutage.`;
     case 'bounded':

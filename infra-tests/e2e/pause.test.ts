@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { pauseCommand } from '../../cli/commands/pause/pause.ts';
 import { resumeCommand } from '../../cli/commands/pause/resume.ts';
+import { rewindCommand } from '../../cli/commands/rewind.ts';
 import { statusCommand } from '../../cli/commands/status.ts';
 import { refusal } from '../../cli/local/lambda/api.ts';
 import { openGateway } from '../../cli/local/services/gateway.ts';
@@ -30,6 +31,7 @@ async function operate(options = {}) {
     denied,
     pause: () => run(pauseCommand),
     resume: () => run(resumeCommand),
+    rewind: () => run(rewindCommand, { to: Date.now(), yes: true }),
     status: (more?) => run(statusCommand, more),
     mapping: () => [...job.region.mappings].find(({ functionName }) => functionName === 'test_router'),
     say: (say) => job.send('messages', [{ say, at: Date.now() }], () => 'any'),
@@ -38,6 +40,19 @@ async function operate(options = {}) {
 }
 
 describe('pause and resume', () => {
+  it('reads the inputs again before it returns, if the job was rewound meanwhile', async () => {
+    const job = await operate();
+    await job.say('once');
+    await job.deployment.caughtUp();
+    await job.pause();
+    await job.rewind();
+    expect(await job.said()).toEqual(['once']);
+
+    expect((await job.resume()).at(-1)).toContain('It has read its inputs again');
+
+    expect(await job.said()).toEqual(['once', 'once']);
+  });
+
   it('hold records through a deploy, and change nothing when repeated', async () => {
     const job = await operate();
     await job.say('before');

@@ -43,17 +43,17 @@ export interface Source<T> {
   window<R, const Given = unknown, Wide = boolean>(
     name: WindowName<Given, Wide>,
     options: WindowOptions<T> & { aggregate: Aggregate<T, R> } & Inferring<Given, Wide>,
-  ): Source<WindowResult & { value: R }>;
+  ): Source<WindowResult & { value: R } & Zoned<Given>>;
   /** Gathers values into windows and yields each window's contents, and what changed since the key's last firing. */
   window<const Given, Wide = boolean>(
     name: WindowName<Given, Wide>,
     options: WindowOptions<T> & { changes: true } & Inferring<Given, Wide>,
-  ): RawWindowSource<WindowChanges<T>>;
+  ): RawWindowSource<WindowChanges<T> & Zoned<Given>>;
   /** Gathers values into windows and yields each window's contents. */
   window<const Given, Wide = boolean>(
     name: WindowName<Given, Wide>,
     options: WindowOptions<T> & Inferring<Given, Wide>,
-  ): RawWindowSource<WindowContents<T>>;
+  ): RawWindowSource<WindowContents<T> & Zoned<Given>>;
   /**
    * Gathers values into windows. This last form takes every option, because the compiler reports a mistake against the
    * last form alone.
@@ -81,3 +81,8 @@ export interface RawWindowSource<T> extends Source<T> {
   /** A call does not compile, because these results are not JSON. Put a `map` before it. */
   inOrder(this: NotJson, name: string): Source<T>;
 }
+
+/** A result is sure to have `timeZone` if the window's own is a function. */
+type Zoned<Given> = [Given] extends [{ readonly timeZone: (value: never) => unknown }]
+  ? { readonly timeZone: string }
+  : unknown;

@@ -3,6 +3,7 @@ import { readPausedAt, writePausedAt } from '../../../shared/control/pause.ts';
 import { messageOf } from '../../../shared/errors/errors.ts';
 import { noteSetback } from '../../../shared/sources/read-again.ts';
 import { type FoundJob, findJob, type JobAddress } from '../../deployed/find-job.ts';
+import { followCatchUp } from '../../deployed/follow-catch-up.ts';
 import { JobMappings, mappingName } from '../../deployed/job-mappings.ts';
 import { CommandError } from '../../support/errors.ts';
 import type { Terminal } from '../../terminal/terminal.ts';
@@ -47,6 +48,12 @@ export async function resumeCommand(address: JobAddress, terminal: Terminal): Pr
   }
   await writePausedAt(state, random, undefined);
   terminal.print(`"${name}" is running again, after a pause of ${span(clock.now() - pausedAt)}.`);
+  if (control.rewind === undefined || control.rewind.at < pausedAt) return;
+  await followCatchUp(job, control.rewind.to, terminal);
+  terminal.print(
+    'It has read its inputs again. If a shard is quiet, the last windows wait until a flush finds it idle, which by ' +
+      'default takes a minute or two.',
+  );
 }
 
 /** The groups are told again, since `pause` went on without any group that was failing. */
