@@ -6,9 +6,13 @@ const source = (path: string): string => fileURLToPath(new URL(path, import.meta
 /** These run large data sets, many faults or whole deployments, and `npm test` would not be quick with them. */
 const LONG = [
   'bench/**/*.test.ts',
-  'functions/examples/{duckdb,flights}.test.ts',
+  'cli/commands/skip.test.ts',
+  'functions/examples/{arrival,duckdb,flights,metering}.test.ts',
   'infra-tests/local/{scenarios,template-bundles}.test.ts',
+  'shared/dead-letters/redrive-markers.test.ts',
   'shared/dispatch/{key-guard,quotas}.test.ts',
+  'shared/roles/standby.test.ts',
+  'shared/time/outages.test.ts',
   'shared/upgrade/rollbacks.test.ts',
   'testing/**/*.test.ts',
 ];

@@ -47,7 +47,10 @@ const WRONG = [
   [`source.window('w', { size: { calendar: 'day' }, slide: '1h', timeZone: (v) => v.zone })`, 'cannot slide'],
   [`source.window('w', { size: '1d', timeZone: 'UTC' })`, 'timeZone is only for calendar windows'],
   [`source.window('w', { size: { calendar: 'day' }, offset: '1h' })`, 'offset is only for windows of a fixed'],
-  [`source.window('w', { size: { calendar: 'day' }, timeZone: 'UTC' }).map((w) => w.timeZone.length)`, `possibly 'undefined'`],
+  [
+    `source.window('w', { size: { calendar: 'day' }, timeZone: 'UTC' }).map((w) => w.timeZone.length)`,
+    `possibly 'undefined'`,
+  ],
   [`source.window('w', { aggregate: count() })`, 'Give a window a size or a gap'],
   [`source.window('w', { size: '1m', changes: true, aggregate: count() })`, 'changes or aggregate'],
   [`source.window('w', { size: '1m', ttl: '1d' })`, 'ttl is only for count windows'],
