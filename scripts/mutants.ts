@@ -91,8 +91,8 @@ export const MUTANTS: readonly Mutant[] = [
   {
     name: '5: an ordered output has several records of a key in flight',
     file: 'shared/output/deliveries.ts',
-    from: 'output.ordered,',
-    to: 'false,',
+    from: 'records, output.ordered)',
+    to: 'records, false)',
     operator: 'state',
   },
   {

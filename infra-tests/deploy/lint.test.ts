@@ -2,8 +2,14 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Stack } from 'aws-cdk-lib';
+import { AttributeType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { EventBus } from 'aws-cdk-lib/aws-events';
 import { Key } from 'aws-cdk-lib/aws-kms';
+import { Bucket } from 'aws-cdk-lib/aws-s3';
+import { Queue } from 'aws-cdk-lib/aws-sqs';
+import { defineJob } from 'millrace';
+import { Destination } from 'millrace/cdk';
 import { afterAll, describe, expect, it } from 'vitest';
 import { ENV, importedStream, REGIONS, synthesize } from '../local/template.fixture.ts';
 import { cdk, type Finished, python, run, sealedEnvironment } from './tools.fixture.ts';
@@ -47,6 +53,25 @@ describe('cfn-lint', () => {
     }));
     writeFileSync(join(home, 'regions.json'), JSON.stringify(template.toJSON()));
     expect(await cfnLint(join(home, 'regions.json'))).toEqual({ code: 0, output: '' });
+  });
+
+  it('passes a traced job with every kind of destination, under one key', async () => {
+    const job = defineJob('orders', { partitions: 1 });
+    const orders = job.input('orders');
+    for (const name of ['table', 'queue', 'bucket', 'bus']) orders.to(job.output(name));
+    const { template } = synthesize((stack) => {
+      const encryptionKey = new Key(stack, 'Key');
+      const partitionKey = { name: 'id', type: AttributeType.STRING };
+      const destinations = {
+        table: Destination.table(new Table(stack, 'Table', { partitionKey, encryptionKey })),
+        queue: Destination.queue(new Queue(stack, 'Queue', { fifo: true, encryptionMasterKey: encryptionKey })),
+        bucket: Destination.bucket(new Bucket(stack, 'Bucket', { encryptionKey })),
+        bus: Destination.eventBus(new EventBus(stack, 'Bus')),
+      };
+      return { job, destinations, encryptionKey, shards: 1, handler: { tracing: true } };
+    });
+    writeFileSync(join(home, 'destinations.json'), JSON.stringify(template.toJSON()));
+    expect(await cfnLint(join(home, 'destinations.json'))).toEqual({ code: 0, output: '' });
   });
 
   it('passes a job that uses the other props', async () => {
