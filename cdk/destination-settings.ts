@@ -4,6 +4,7 @@ import { streamOutputs } from '../shared/deploy/wiring.ts';
 import { DefinitionError, show } from '../shared/errors/errors.ts';
 import type { Plan } from '../shared/plan/plan.ts';
 import { type BoundDestination, bindDestination } from './destination.ts';
+import { foreignPlacement } from './placement.ts';
 import type { StreamJobProps } from './props.ts';
 
 /** By output. */
@@ -56,11 +57,7 @@ function checkIsOutput(name: string, plan: Plan, owner: string): void {
 function checkIsInReach({ construct, arn, address }: BoundDestination, stack: Stack, what: string): void {
   // An imported table's `env` is its stack's, whatever its ARN says.
   const place = Token.isUnresolved(arn) ? construct.env : stack.splitArn(arn, ArnFormat.NO_RESOURCE_NAME);
-  for (const part of FOUND_IN[address.kind]) {
-    const [theirs, ours] = [place[part], stack[part]];
-    if (Token.isUnresolved(theirs) || Token.isUnresolved(ours) || theirs === ours) continue;
-    throw new DefinitionError(
-      `${what} is in ${part} ${theirs} and the job in ${ours}. Deploy the job beside it, or write to it from a sink.`,
-    );
-  }
+  const foreign = foreignPlacement(place, stack, FOUND_IN[address.kind]);
+  if (foreign === undefined) return;
+  throw new DefinitionError(`${what} is in ${foreign}. Deploy the job beside it, or write to it from a sink.`);
 }

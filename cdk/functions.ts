@@ -108,8 +108,8 @@ export class RoleFunctions extends Construct {
       });
     });
     // The CDK's own option would put X-Ray's wildcard among the user's grants, where acknowledging it would hide theirs.
-    for (const { node } of settings.tracing && runsModule(role) ? this.all : []) {
-      (node.defaultChild as CfnFunction).tracingConfig = { mode: settings.tracing };
+    if (settings.tracing && runsModule(role)) {
+      for (const { node } of this.all) (node.defaultChild as CfnFunction).tracingConfig = { mode: settings.tracing };
     }
     this.byDestination = new Map(
       specs.flatMap(({ destination }, at) => (destination ? [[destination, this.all[at] as LambdaFunction]] : [])),

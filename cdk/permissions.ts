@@ -98,10 +98,8 @@ export function grantReadTables(grantee: IGrantable, tables: JobTables): void {
 function grantDestination(role: Role, output: string, destination: BoundDestination): void {
   const { construct, actions, arn, address, encryptionKey, keyActions = [] } = destination;
   const statements = [new PolicyStatement({ actions: [...actions], resources: [arn] })];
-  const target = hash('sha256', JSON.stringify([construct.node.path, Stack.of(role).resolve(address.prefix)])).slice(
-    0,
-    8,
-  );
+  const identity = JSON.stringify([construct.node.path, Stack.of(role).resolve(address.prefix)]);
+  const target = hash('sha256', identity).slice(0, 8);
   const policy = new Policy(role, `${output}-${address.kind}-${target}-policy`, { roles: [role], statements });
   encryptionKey?.grant(role, ...keyActions);
   if (address.kind === 'bucket') acknowledgeWildcard(policy, "The wildcard matches only the output's objects.");

@@ -18,6 +18,7 @@ import {
 import { DefinitionError, show } from '../shared/errors/errors.ts';
 import type { PlannedInput } from '../shared/plan/plan.ts';
 import type { InputSettings } from './inputs.ts';
+import { foreignPlacement } from './placement.ts';
 import type { Settings } from './settings.ts';
 
 /** Some streams hold the only copy of what a halted stage or a lost region has yet to read, so they keep it longer. */
@@ -180,14 +181,11 @@ export class JobStreams extends Construct {
         `${owner}: streams.${name} is ${show(stream)}. Give a Kinesis stream construct, as Stream.fromStreamArn() returns.`,
       );
     }
-    for (const part of ['account', 'region'] as const) {
-      const [theirs, ours] = [stream.env[part], Stack.of(this)[part]];
-      if (Token.isUnresolved(theirs) || Token.isUnresolved(ours) || theirs === ours) continue;
-      throw new DefinitionError(
-        `${owner}: streams.${name} is in ${part} ${theirs} and the job in ${ours}, but streams are found by name. ` +
-          'Deploy the job beside the stream.',
-      );
-    }
+    const foreign = foreignPlacement(stream.env, Stack.of(this), ['account', 'region']);
+    if (foreign === undefined) return;
+    throw new DefinitionError(
+      `${owner}: streams.${name} is in ${foreign}, but streams are found by name. Deploy the job beside the stream.`,
+    );
   }
 
   /** A shuffle's stream must serve nothing else, and a bootstrap input's stream no other input. */

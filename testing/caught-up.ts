@@ -21,9 +21,10 @@ export async function isCaughtUp(job: JobReader, streams: StreamReader): Promise
   for (const { name } of inputs) {
     for (const [shard, records] of await streams.read(streamOf(deployment, name))) {
       const last = records.at(-1);
+      if (last === undefined) continue;
       const readers = lanes.filter(({ input, source }) => input === name && source === shard);
-      if (last && (readers.length === 0 || !readers.every(({ cursor }) => coversRecord(cursor, last.sequence))))
-        return false;
+      const isRead = readers.length > 0 && readers.every(({ cursor }) => coversRecord(cursor, last.sequence));
+      if (!isRead) return false;
     }
   }
   // A plan with no shuffles would strand exactly the frames that are in flight.

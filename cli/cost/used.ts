@@ -1,5 +1,6 @@
 // What the model prices: the usage of a local job's functions and streams.
-import type { FunctionSpec } from '../../shared/deploy/wiring.ts';
+
+import { type FunctionSpec, streamOutputs } from '../../shared/deploy/wiring.ts';
 import type { Plan } from '../../shared/plan/plan.ts';
 import type { LocalDeployment } from '../local/deployment.ts';
 import type { LocalRegion } from '../local/region.ts';
@@ -38,7 +39,7 @@ export function usedBy(deployment: LocalDeployment, plan: Plan, { meter, lambda 
       .map((fn) => ({ ...fn, callees: meter.calleesOf(fn.name), sandboxes: lambda.pids(fn.name).length })),
     streams: [
       ...plan.inputs.map(({ name, kind }) => stream(name, kind === 'shuffle' ? kind : 'input')),
-      ...plan.outputs.filter(({ kind }) => kind === 'stream').map(({ name }) => stream(name, 'output')),
+      ...streamOutputs(plan).map((name) => stream(name, 'output')),
     ],
   };
 }

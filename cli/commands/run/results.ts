@@ -2,6 +2,7 @@ import { accessSync, constants, createWriteStream, mkdirSync, realpathSync, type
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { JobReader } from '../../../shared/client/job-reader.ts';
+import { streamOutputs } from '../../../shared/deploy/wiring.ts';
 import type { Plan } from '../../../shared/plan/plan.ts';
 import type { UnsentLetter } from '../../input/record-maker.ts';
 import type { LocalDeployment } from '../../local/deployment.ts';
@@ -20,8 +21,7 @@ export class ResultFiles {
   readonly #directory: string;
 
   constructor(directory: string, plan: Plan) {
-    const outputs = plan.outputs.filter(({ kind }) => kind === 'stream');
-    this.outputs = new Map(outputs.map(({ name }) => [name, join(directory, `${name}.ndjson`)]));
+    this.outputs = new Map(streamOutputs(plan).map((name) => [name, join(directory, `${name}.ndjson`)]));
     this.deadLetters = join(directory, `${DEAD_LETTERS}.ndjson`);
     this.stats = join(directory, 'stats.json');
     this.#directory = directory;
